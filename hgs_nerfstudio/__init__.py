@@ -1,0 +1,1 @@
+"""Hybrid Gaussian splatting: a recorded street, seen from other lanes, directions and vehicles."""

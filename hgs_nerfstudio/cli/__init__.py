@@ -1,0 +1,1 @@
+"""The hgs command. Heavy imports wait inside each function, so that --help is instant."""

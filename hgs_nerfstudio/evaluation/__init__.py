@@ -1,0 +1,1 @@
+"""Image metrics and the scores built from them."""

@@ -1,0 +1,83 @@
+"""The one camera type: a posed pinhole with x right, y down and z forward. Pixel centres lie at half integers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Multiplies a pose's columns to switch between our axes and those of OpenGL and nerfstudio, either way.
+FLIP_YZ = np.array([1.0, -1.0, -1.0, 1.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    pose: np.ndarray
+    """[4, 4] camera to world, in float64 so that map coordinates keep their precision."""
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: int
+    height: int
+
+    @property
+    def position(self) -> np.ndarray:
+        return self.pose[:3, 3]
+
+    @property
+    def rotation(self) -> np.ndarray:
+        return self.pose[:3, :3]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    def at(self, pose: np.ndarray) -> "Camera":
+        return replace(self, pose=pose)
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same field of view on another grid of pixels."""
+        x, y = width / self.width, height / self.height
+        return Camera(self.pose, self.fx * x, self.fy * y, self.cx * x, self.cy * y, width, height)
+
+    def shrunk(self, factor: float) -> "Camera":
+        return self.resized(*(max(1, int(side / factor + 1e-6)) for side in self.size))
+
+    def within(self, longest_side: int) -> "Camera":
+        return self.shrunk(max(1.0, max(self.size) / longest_side))
+
+    def to_dict(self) -> dict:
+        """Plain numbers, for JSON and checkpoints."""
+        return {key: np.asarray(value).tolist() for key, value in vars(self).items()}
+
+    @staticmethod
+    def from_dict(stored: dict) -> "Camera":
+        return Camera(**stored | {"pose": np.array(stored["pose"])})
+
+    def rays(self, device: torch.device | str = "cpu") -> Tensor:
+        """[H, W, 3] world directions through the pixel centres, of unit depth."""
+        x = (torch.arange(self.width, device=device) + 0.5 - self.cx) / self.fx
+        y = (torch.arange(self.height, device=device) + 0.5 - self.cy) / self.fy
+        right, down, forward = x.new_tensor(self.rotation.T)
+        return x[None, :, None] * right + (y[:, None, None] * down + forward)
+
+    def lift(self, depth: Tensor) -> Tensor:
+        """[H, W] depths to [H, W, 3] world points."""
+        return self.rays(depth.device) * depth[..., None] + depth.new_tensor(self.position)
+
+    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """[..., 3] world points to [..., 2] pixel coordinates and [...] depths."""
+        scaled = (points - points.new_tensor(self.position)) @ points.new_tensor(self.rotation @ self.matrix.T)
+        return scaled[..., :2] / scaled[..., 2:].clamp(min=1e-12), scaled[..., 2]
+
+    def look_up(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The pixel of `image` under each world point, the point's depth, and whether it is in view."""
+        pixels, depth = self.project(points)
+        x, y = pixels.unbind(-1)
+        inside = (depth > 0) & (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        return image[y.clamp(0, self.height - 1).long(), x.clamp(0, self.width - 1).long()], depth, inside

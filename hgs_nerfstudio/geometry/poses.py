@@ -1,0 +1,45 @@
+"""Distances between poses, and poses between poses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hgs_nerfstudio.geometry.camera import Camera
+
+ROTATION_WEIGHT = 10.0
+
+
+def pose_from(rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation, position
+    return pose
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def interpolate(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
+    """The pose `share` of the way along the straight line and the shortest turn."""
+    turn = Rotation.from_matrix(start[:3, :3].T @ end[:3, :3]).as_rotvec()
+    rotation = start[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
+    return pose_from(rotation, start[:3, 3] + share * (end[:3, 3] - start[:3, 3]))
+
+
+class PoseIndex:
+    """The paper's pose distance to a set of cameras: metres + 10 · min(‖q − q′‖, ‖q + q′‖)."""
+
+    def __init__(self, cameras: Sequence[Camera], metres_per_unit: float) -> None:
+        poses = np.stack([camera.pose for camera in cameras])
+        self._positions = poses[:, :3, 3]
+        self._quaternions = Rotation.from_matrix(poses[:, :3, :3]).as_quat()
+        self._metres_per_unit = metres_per_unit
+
+    def distances(self, pose: np.ndarray) -> np.ndarray:
+        quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
+        turn = np.minimum(*(np.linalg.norm(self._quaternions + sign * quaternion, axis=1) for sign in (-1, 1)))
+        return self._metres_per_unit * np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
+
+    def nearest(self, pose: np.ndarray) -> int:
+        return int(self.distances(pose).argmin())

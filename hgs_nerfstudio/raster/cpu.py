@@ -1,0 +1,97 @@
+"""The Numba back end as one autograd function. Its gradients are sparse: rows for the visible Gaussians alone."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.raster import tiles
+from hgs_nerfstudio.raster.compositing import composite, composite_backward
+from hgs_nerfstudio.raster.lanes import WIDTH
+from hgs_nerfstudio.raster.projection import cull, project, project_backward
+from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
+
+
+def as_table(tensor: Tensor) -> np.ndarray:
+    """A tensor's memory as a contiguous 2-D array, one row a Gaussian."""
+    return tensor.detach().contiguous().flatten(1).numpy()
+
+
+def _empty(*shape: int) -> np.ndarray:
+    # torch aligns its memory to cache lines, which are as long as a splat's row.
+    return torch.empty(shape, dtype=torch.float32).numpy()
+
+
+class _Pass:
+    """One frame's way through the kernels, holding what the way back needs."""
+
+    def __init__(self, gaussians: Gaussians, camera: Camera, settings: Settings, pose: Tensor) -> None:
+        bands = (settings.sh_degree + 1) ** 2 - 1
+        if bands > min(15, gaussians.features_rest.shape[1]):
+            raise ValueError(f"SH degree {settings.sh_degree} is above 3, or above that of the Gaussians.")
+        lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy, *camera.size, settings.near], np.float32)
+        self.tables = tuple(as_table(parameter.float()) for parameter in gaussians)
+        self.view = as_table(pose.float()), lens, bands, settings.antialiased, settings.inverse_depth
+        count = len(gaussians.means)
+        shown = _empty(-(-count // WIDTH) * WIDTH)
+        cull(self.tables, self.view, shown)
+        self.visible = np.flatnonzero(shown[:count] > 0)
+        self.splats = _empty(len(self.visible), WIDTH)
+        project(self.tables, self.view, self.visible, self.splats)
+        self.starts, self.entries, self.slots = tiles.sort_into_tiles(self.splats, *camera.size)
+        self.image = _empty(camera.height, camera.width, 5)
+        composite(self.splats, self.starts, self.entries, numba.get_num_threads(), self.image)
+
+    def backward(self, v_image: np.ndarray) -> tuple[list[Tensor], Tensor]:
+        """Rows of gradient for each parameter, and each Gaussian's torque about the camera."""
+        count, v_slots = len(self.visible), _empty(len(self.entries), WIDTH)
+        composite_backward(
+            self.splats, self.starts, self.entries, numba.get_num_threads(), self.image, v_image, v_slots
+        )
+        self.v_splats = _empty(count, WIDTH)
+        *rows, torques = out = (*(_empty(count, table.shape[1]) for table in self.tables), _empty(count, 3))
+        rows[-1][:, 3 * self.view[2] :] = 0
+        project_backward(self.tables, self.view, self.visible, (self.splats, self.slots, v_slots, self.v_splats), out)
+        return [torch.from_numpy(table) for table in rows], torch.from_numpy(torques)
+
+
+class _Rasterize(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, frame: _Pass, pose: Tensor, *parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        ctx.frame, ctx.rotation = frame, pose.detach()[:, :3]
+        ctx.layouts = [(parameter.shape, parameter.is_leaf) for parameter in parameters]
+        image = torch.from_numpy(frame.image)
+        return image[..., :3].clone(), image[..., 3:4].clone(), 1 - image[..., 4:]
+
+    @staticmethod
+    def backward(ctx: Any, v_rgb: Tensor, v_depth: Tensor, v_alpha: Tensor) -> tuple:
+        rows, torques = ctx.frame.backward(torch.cat([v_rgb, v_depth, -v_alpha], dim=-1).numpy())
+        v_pose = None
+        if ctx.needs_input_grad[1]:
+            # Moving the camera is moving the scene the other way.
+            v_rotation = torch.linalg.cross(-0.5 * torques.sum(0)[:, None], ctx.rotation, dim=0)
+            v_pose = torch.cat([v_rotation, -rows[0].sum(0)[:, None]], dim=1)
+        visible, gradients = torch.from_numpy(ctx.frame.visible)[None], []
+        for values, (shape, is_leaf) in zip(rows, ctx.layouts, strict=True):
+            values = values.view(len(values), *shape[1:])
+            sparse = torch.sparse_coo_tensor(visible, values, shape, is_coalesced=True, check_invariants=False)
+            # Few of torch's operations can pass a sparse gradient further back.
+            gradients.append(sparse if is_leaf else sparse.to_dense())
+        return None, v_pose, *gradients
+
+
+def rasterize_cpu(gaussians: Gaussians, camera: Camera, settings: Settings, pose: Tensor) -> Raster:
+    frame = _Pass(gaussians, camera, settings, pose)
+    rgb, depth, alpha = _Rasterize.apply(frame, pose, *gaussians)
+    first = tiles.ABS_X if settings.absgrad else tiles.X
+    return Raster(
+        rgb,
+        depth,
+        alpha,
+        torch.from_numpy(frame.visible),
+        torch.from_numpy(frame.splats[:, tiles.RADIUS]),
+        lambda: torch.from_numpy(frame.v_splats[:, first : first + 2]),
+    )

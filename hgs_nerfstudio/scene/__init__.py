@@ -1,0 +1,1 @@
+"""One reader a layout, each giving a Scene."""

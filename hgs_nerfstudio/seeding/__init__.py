@@ -1,0 +1,1 @@
+"""From posed photographs to the points, road and sky that training starts from."""

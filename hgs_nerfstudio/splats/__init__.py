@@ -1,0 +1,1 @@
+"""The Gaussians as plain tensors: how they start, learn and grow."""

@@ -1,0 +1,55 @@
+"""Atomic writes, and the cache folder."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from hgs_nerfstudio.errors import HgsError
+
+
+@contextmanager
+def atomic(path: Path, staging: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path to write a file or a new folder at; it becomes `path` only once it is whole.
+
+    `staging` is where the unfinished copy lies, for folders whose readers tolerate no stray entry.
+    """
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=staging or path.parent))
+        try:
+            draft = scratch / path.name
+            yield draft
+            for written in (draft, *draft.rglob("*")):
+                if written.is_file():
+                    with written.open("r+b") as file:
+                        os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise HgsError(f"Cannot write {path} ({error}). Free some space, or choose a folder you can write.") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HGS_CACHE") or platformdirs.user_cache_dir("hybrid-gs"))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(*parts: object) -> str:
+    """A cache key for values whose repr is exact."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
