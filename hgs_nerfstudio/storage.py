@@ -10,7 +10,16 @@ from pathlib import Path
 
 import platformdirs
 
-from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.errors import HgsError, reading
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full disk or a locked folder into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise HgsError(f"Cannot write {path} ({error}). Free some space, or choose a folder you can write.") from error
 
 
 @contextmanager
@@ -19,7 +28,7 @@ def atomic(path: Path, staging: Path | None = None) -> Iterator[Path]:
 
     `staging` is where the unfinished copy lies, for folders whose readers tolerate no stray entry.
     """
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=staging or path.parent))
         try:
@@ -32,8 +41,6 @@ def atomic(path: Path, staging: Path | None = None) -> Iterator[Path]:
             draft.replace(path)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-    except OSError as error:
-        raise HgsError(f"Cannot write {path} ({error}). Free some space, or choose a folder you can write.") from error
 
 
 def write_text(path: Path, text: str) -> None:
@@ -46,7 +53,7 @@ def cache_folder() -> Path:
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+    with reading(path, "Restore it."), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -41,5 +41,10 @@ class PoseIndex:
         turn = np.minimum(*(np.linalg.norm(self._quaternions + sign * quaternion, axis=1) for sign in (-1, 1)))
         return self._metres_per_unit * np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
 
+    def weights(self, pose: np.ndarray) -> np.ndarray:
+        """Shares for blending what is known at each camera: all on one at its own pose, and smooth in between."""
+        weights = (self.distances(pose) + 1e-3) ** -4
+        return weights / weights.sum()
+
     def nearest(self, pose: np.ndarray) -> int:
         return int(self.distances(pose).argmin())

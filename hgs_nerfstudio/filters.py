@@ -1,0 +1,69 @@
+"""Small image filters over tensors, each on the device's fastest library."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def gaussian_taps(sigma: float, radius: int) -> np.ndarray:
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return (taps / taps.sum()).astype(np.float32)
+
+
+def convolve_with_torch(image: Tensor, taps: np.ndarray) -> Tensor:
+    planes, kernel = image.permute(2, 0, 1)[:, None], image.new_tensor(taps)[None, None]
+    planes = F.conv2d(F.conv2d(planes, kernel[..., None], padding="same"), kernel[:, None], padding="same")
+    return planes[:, 0].permute(1, 2, 0)
+
+
+class _ConvolveWithOpenCv(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, image: Tensor, taps: np.ndarray) -> Tensor:
+        ctx.taps, result = taps, torch.empty(image.shape, dtype=image.dtype)
+        source = image.detach().contiguous().numpy()
+        cv2.sepFilter2D(source, -1, taps, taps, dst=result.numpy(), borderType=cv2.BORDER_CONSTANT)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return blur(gradient, ctx.taps), None
+
+
+def blur(image: Tensor, taps: np.ndarray) -> Tensor:
+    """Filter [H, W, C] down and across with symmetric taps, over zero padding. The filter is its own adjoint."""
+    return convolve_with_torch(image, taps) if image.is_cuda else _ConvolveWithOpenCv.apply(image, taps)
+
+
+def box_sum(planes: Tensor) -> Tensor:
+    """Sums over 5×5 windows of [..., H + 4, W + 4], giving [..., H, W]."""
+    for axis in (-1, -2):
+        length = planes.shape[axis] - 4
+        pairs = planes.narrow(axis, 0, length + 2) + planes.narrow(axis, 1, length + 2)
+        planes = (pairs.narrow(axis, 0, length) + pairs.narrow(axis, 2, length)).add_(planes.narrow(axis, 4, length))
+    return planes
+
+
+def pad_edges(plane: Tensor, margin: int) -> Tensor:
+    return F.pad(plane[None], [margin] * 4, mode="replicate")[0]
+
+
+def median3(plane: Tensor) -> Tensor:
+    """The median of three across, then of three down, for [H, W]."""
+    plane = pad_edges(plane, 1)
+    for axis in (0, 1):
+        a, b, c = (plane.narrow(axis, start, plane.shape[axis] - 2) for start in range(3))
+        plane = torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
+    return plane
+
+
+def resample(image: Tensor, size: tuple[int, int]) -> Tensor:
+    """[H, W] or [H, W, C] at another (width, height): bilinear, and antialiased when it shrinks."""
+    if (image.shape[1], image.shape[0]) == size:
+        return image
+    planes = image.reshape(*image.shape[:2], -1).permute(2, 0, 1)[None]
+    planes = F.interpolate(planes, size[::-1], mode="bilinear", antialias=size[0] < image.shape[1])
+    return planes[0].permute(1, 2, 0).reshape(*size[::-1], *image.shape[2:])

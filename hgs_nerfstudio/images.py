@@ -1,0 +1,89 @@
+"""Image files in and out. In memory an image is [H, W, C]: uint8 as NumPy, or 0 to 1 as a tensor."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.storage import atomic
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+MAX_PIXELS = 64_000_000
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def images_below(folder: Path) -> dict[str, Path]:
+    """Every image under a folder, by its relative path without the extension."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).with_suffix("")
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if is_image(path) and not is_hidden and found.setdefault(name.as_posix(), path) != path:
+            raise HgsError(f"{found[name.as_posix()]} and {path} differ in their extension alone. Remove one.")
+    return found
+
+
+def check_size(size: tuple[int, int], source: object) -> None:
+    if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
+        raise HgsError(f"{source} is {size[0]}×{size[1]}; the limit is 1 to {MAX_PIXELS:,} pixels. Resize it.")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    remedy = "Replace it with a whole image file."
+    with reading(path, remedy, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+        check_size(image.size, path)
+        yield image
+
+
+def to_pixels(image: Image.Image) -> np.ndarray:
+    """8-bit RGB, with a fourth channel if the image has transparency."""
+    if image.mode.startswith("I"):
+        # Pillow would clip 16-bit grey where it must scale.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    with opened(path) as image:
+        return np.ascontiguousarray(to_pixels(image)[..., :3])
+
+
+def read_bright(path: Path) -> np.ndarray:
+    """[H, W] where a mask file is set, whether it counts to 1 or to 255."""
+    with opened(path) as image:
+        values = np.asarray(image) if image.mode in ("L", "I", "I;16") else to_pixels(image)[..., :3].max(-1)
+    return values > (127 if values.max() > 1 else 0)
+
+
+def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    if pixels.shape[1::-1] == size:
+        return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_LINEAR)
+
+
+def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """True where everything that a new pixel covers was true."""
+    return resize(mask.astype(np.uint8) * 255, size) == 255
+
+
+def to_tensor(pixels: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+    return torch.from_numpy(pixels).to(device).float().div_(255)
+
+
+def to_bytes(image: Tensor) -> np.ndarray:
+    return (image.detach().clamp(0, 1) * 255).round().byte().cpu().numpy()
+
+
+def write_image(path: Path, pixels: np.ndarray) -> None:
+    with atomic(path) as draft:
+        Image.fromarray(pixels).save(draft, compress_level=1, quality=95)

@@ -1,0 +1,29 @@
+"""Between nerfstudio's cameras and ours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from nerfstudio.cameras.cameras import Cameras, CameraType
+
+from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry.camera import FLIP_YZ, Camera
+from hgs_nerfstudio.geometry.poses import pose_from
+
+
+def to_nerfstudio(cameras: Sequence[Camera]) -> Cameras:
+    def column(name: str) -> torch.Tensor:
+        values = torch.tensor([[getattr(camera, name)] for camera in cameras])
+        return values if name in ("width", "height") else values.float()
+
+    poses = torch.from_numpy(np.stack([camera.pose[:3] * FLIP_YZ for camera in cameras])).float()
+    return Cameras(poses, **{name: column(name) for name in ("fx", "fy", "cx", "cy", "width", "height")})
+
+
+def from_nerfstudio(camera: Cameras) -> Camera:
+    """The pinhole of a single camera."""
+    if camera.camera_type.item() not in (CameraType.PERSPECTIVE.value, CameraType.FISHEYE.value):
+        raise HgsError(f"{CameraType(camera.camera_type.item()).name} cameras are not supported. Use perspective ones.")
+    pose = camera.camera_to_worlds.detach().cpu().double().numpy().reshape(-1, 4)[:3] * FLIP_YZ
+    lens = camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height
+    return Camera(pose_from(pose[:, :3], pose[:, 3]), *(value.item() for value in lens))

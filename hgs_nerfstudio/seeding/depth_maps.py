@@ -1,0 +1,62 @@
+"""An inverse-depth map for each frame: by COLMAP's PatchMatch where pycolmap has CUDA, by our own stereo elsewhere."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hgs_nerfstudio import images
+from hgs_nerfstudio.colmap import pycolmap
+from hgs_nerfstudio.console import progress, say
+from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.seeding.neighbours import nearest_frames, stereo_sources
+from hgs_nerfstudio.seeding.sparse import SparseCloud, image_name
+from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
+
+MIN_SPARSE_POINTS = 5
+LUMA = (0.299, 0.587, 0.114)
+
+
+def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.device) -> Iterator[Tensor]:
+    @lru_cache(maxsize=32)
+    def view(index: int) -> StereoView:
+        rgb, keep = frames[index].load()
+        grey = images.to_tensor(rgb, device) @ torch.tensor(LUMA, device=device) - 0.5
+        if keep is not None:
+            grey[torch.from_numpy(~keep)] = torch.nan
+        return StereoView(frames[index].camera, grey)
+
+    cameras = [frame.camera for frame in frames]
+    for index, others in enumerate(progress(nearest_frames(cameras, 24), "Depth maps")):
+        camera, points = cameras[index], sparse.seen_by(index)
+        is_anchored = len(points) >= MIN_SPARSE_POINTS
+        sources = stereo_sources(camera, [cameras[other] for other in others], points) if is_anchored else []
+        if not sources:
+            yield torch.full((camera.height, camera.width), torch.nan)
+            continue
+        depths = (points - camera.position) @ camera.rotation[:, 2]
+        # The road just ahead is nearer than any feature, having none of its own.
+        nearest = min(0.7 * np.percentile(depths, 2), 0.15 * np.median(depths))
+        yield estimate_inverse_depth(view(index), [view(others[source]) for source in sources], float(nearest)).cpu()
+
+
+def patch_match_maps(frames: Sequence[Frame], workspace: Path) -> Iterator[Tensor]:
+    """`workspace` is the project that triangulation left."""
+    say("Running COLMAP's PatchMatch")
+    dense = workspace / "dense"
+    pycolmap.undistort_images(dense, workspace / "sparse", workspace / "images", num_patch_match_src_images=8)
+    size = max(max(frame.camera.size) for frame in frames)
+    pycolmap.patch_match_stereo(dense, options={"max_image_size": size, "filter_min_triangulation_angle": 1.0})
+    for index, frame in enumerate(frames):
+        path, depth_map = dense / f"stereo/depth_maps/{image_name(index)}.geometric.bin", pycolmap.DepthMap()
+        # COLMAP skips a frame that shares no points with any other, and marks a pixel without depth by 0.
+        depth = np.zeros((1, 1), np.float32)
+        if path.is_file():
+            depth_map.read(path)
+            depth = depth_map.to_array()
+        depth = images.resize(np.where(depth > 0, depth, np.nan).astype(np.float32), frame.camera.size)
+        keep = frame.load().keep
+        yield torch.from_numpy(1 / (depth if keep is None else np.where(keep, depth, np.nan)))

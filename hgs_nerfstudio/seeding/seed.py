@@ -1,0 +1,142 @@
+"""The dense start, from posed frames alone, and its cache."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from filelock import FileLock
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from hgs_nerfstudio import storage
+from hgs_nerfstudio.colmap import pycolmap
+from hgs_nerfstudio.console import say
+from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.world import Similarity, up_direction
+from hgs_nerfstudio.scene.clouds import read_cloud
+from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.seeding.config import SeedConfig
+from hgs_nerfstudio.seeding.depth_maps import patch_match_maps, stereo_maps
+from hgs_nerfstudio.seeding.fusion import Cloud, confirm, fuse
+from hgs_nerfstudio.seeding.neighbours import keyframes
+from hgs_nerfstudio.seeding.sky import mark_sky
+from hgs_nerfstudio.seeding.sparse import MIN_POINTS, triangulate
+
+# Raise it when a change to seeding changes its results.
+ALGORITHM_VERSION = 1
+
+
+class Seed(NamedTuple):
+    cloud: Cloud
+    inverse_depths: dict[int, Tensor]
+    """[h, w] maps in float16, by the index of their frame: 0 for sky, NaN where unknown."""
+    poses: Tensor
+    """[K, 4, 4] for each of those frames, the pose that the cloud and the maps belong with."""
+
+    def cameras(self, frames: Sequence[Frame]) -> list[Camera]:
+        """Those of the maps."""
+        pairs = zip(self.inverse_depths.items(), self.poses.numpy(), strict=True)
+        return [frames[index].camera.at(pose).resized(*values.shape[::-1]) for (index, values), pose in pairs]
+
+
+def plain_cloud(points: np.ndarray, colours: np.ndarray) -> Cloud:
+    positions = torch.from_numpy(points).float()
+    return Cloud(positions, torch.from_numpy(colours), torch.zeros_like(positions))
+
+
+def thinned(cloud: Cloud, max_points: int) -> Cloud:
+    if len(cloud.points) <= max_points:
+        return cloud
+    rows = np.random.default_rng(0).choice(len(cloud.points), max_points, replace=False)
+    return cloud.select(torch.from_numpy(np.sort(rows)))
+
+
+def _small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Frame]:
+    chosen = keyframes([frame.camera for frame in frames])
+    return {index: frames[index].seen_by(frames[index].camera.within(config.max_image_size)) for index in chosen}
+
+
+def _with_sky(frames: Sequence[Frame], maps: Sequence[Tensor] | None = None) -> list[Tensor]:
+    up = up_direction([frame.camera for frame in frames])
+    return [mark_sky(frame, up, maps[index] if maps else None) for index, frame in enumerate(frames)]
+
+
+def _seed(cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor]) -> Seed:
+    poses = np.stack([frame.camera.pose for frame in frames.values()])
+    return Seed(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses))
+
+
+def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> Seed:
+    chosen = _small_keyframes(frames, config)
+    if len(chosen) < 2:
+        raise HgsError(f"The camera does not move in the frames near {frames[0].path}. Seeding needs two viewpoints.")
+    # Features gain from the file's own resolution, however small training is.
+    large = [f.seen_by(f.lens.pinhole(f.camera.pose).within(2 * config.max_image_size)) for f in chosen.values()]
+    sparse = triangulate(large, workspace, config)
+    small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(chosen.values(), sparse.poses, strict=True)]
+    if config.points == "sparse":
+        cloud, maps = plain_cloud(sparse.points, sparse.colours), _with_sky(small)
+    else:
+        found = patch_match_maps(small, workspace) if pycolmap.has_cuda else stereo_maps(small, sparse, device)
+        maps = _with_sky(small, confirm([f.camera for f in small], [values.half() for values in found], device))
+        cloud = fuse(small, maps, device)
+    if len(cloud.points) < MIN_POINTS:
+        raise HgsError(
+            f"The depth maps of the frames near {frames[0].path} agree on only {len(cloud.points)} points. "
+            "Check the poses and masks, or start from triangulated features with --pipeline.seed.points sparse."
+        )
+    return _seed(thinned(cloud, config.max_points), dict(zip(chosen, small, strict=True)), maps)
+
+
+def _cache_key(frames: Sequence[Frame], config: SeedConfig) -> str:
+    def content(frame: Frame) -> tuple:
+        masks = [mask and (storage.file_digest(mask.path), mask.bright_hides) for mask in (frame.mask, frame.sky)]
+        return storage.file_digest(frame.path), masks, frame.lens, frame.camera.to_dict()
+
+    return storage.digest(ALGORITHM_VERSION, pycolmap.has_cuda, astuple(config), [content(frame) for frame in frames])
+
+
+def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> Seed:
+    """Sparse or dense points in the frames' own world, from the cache if these files and options were seen before."""
+    path = storage.cache_folder() / "seeds" / f"{_cache_key(frames, config)}.safetensors"
+    with storage.writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if path.is_file():
+                say(f"Using the seed points cached in {path}")
+            else:
+                with tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:
+                    cloud, maps, poses = _reconstruct(frames, config, device, Path(workspace))
+                with storage.atomic(path) as draft:
+                    save_file({**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}}, draft)
+    with reading(path, "Delete it, and seeding will run again.", SafetensorError):
+        stored = load_file(path)
+        cloud, poses = Cloud(*(stored.pop(name) for name in Cloud._fields)), stored.pop("poses")
+    return Seed(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses)
+
+
+def make_seed(
+    frames: Sequence[Frame], config: SeedConfig, device: torch.device, own_cloud: Callable[[str], Cloud]
+) -> Seed:
+    """The start that `config` asks for. `own_cloud` reads the scene's given or lidar cloud into the frames' world."""
+    if config.points in ("dense", "sparse"):
+        return reconstruct(frames, config, device)
+    cloud, small = thinned(own_cloud(config.points), config.max_points), _small_keyframes(frames, config)
+    return _seed(cloud, small, _with_sky(list(small.values())))
+
+
+def scene_cloud(scene: Scene, to_world: Similarity, kind: str) -> Cloud:
+    clouds = [read_cloud(path) for path in scene.cloud_files(kind)]
+    if sum(len(points) for points, _ in clouds) < MIN_POINTS:
+        raise HgsError(f"{scene.root} has no {kind} point cloud for its training frames. Seed with dense points.")
+    if scene.layout == "EUVS":
+        say("Note: EUVS built its cloud from the target photographs too, so scores from this start are not fair.")
+    points, colours = map(np.concatenate, zip(*clouds, strict=True))
+    return plain_cloud(to_world.points(points), colours)

@@ -1,0 +1,152 @@
+"""Sparse points from known poses: COLMAP's features, matches and triangulation."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from hgs_nerfstudio.colmap import pycolmap
+from hgs_nerfstudio.console import progress, say
+from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
+from hgs_nerfstudio.seeding.config import SeedConfig
+from hgs_nerfstudio.seeding.neighbours import match_pairs
+
+MIN_POINTS = 30
+# Below this share of matches turned into observations, the poses do not describe the images.
+MIN_YIELD = 0.03
+
+
+class SparseCloud(NamedTuple):
+    points: np.ndarray
+    colours: np.ndarray
+    seen: Observations
+    """In the order of their frames."""
+    poses: list[np.ndarray]
+    """Those that the points belong with."""
+
+    def seen_by(self, frame: int) -> np.ndarray:
+        return self.points[self.seen.points[slice(*np.searchsorted(self.seen.frames, [frame, frame + 1]))]]
+
+
+def image_name(index: int) -> str:
+    return f"{index:06d}.bmp"
+
+
+def _write_images(frames: Sequence[Frame], workspace: Path) -> None:
+    """Undistorted copies under plain names, so that COLMAP sees exactly what training will."""
+
+    def write(index: int) -> None:
+        rgb, keep = frames[index].load()
+        Image.fromarray(rgb).save(workspace / "images" / image_name(index))
+        mask = Image.new("L", frames[index].camera.size, 255) if keep is None else Image.fromarray(keep).convert("L")
+        mask.save(workspace / "masks" / f"{image_name(index)}.png", compress_level=1)
+
+    for folder in ("images", "masks", "sparse"):
+        (workspace / folder).mkdir()
+    with ThreadPoolExecutor(4) as pool:
+        list(progress(pool.map(write, range(len(frames))), "Undistorting", len(frames)))
+
+
+def _posed_model(cameras: Sequence[Camera]) -> pycolmap.Reconstruction:
+    model = pycolmap.Reconstruction()
+    for number, view in enumerate(cameras, 1):
+        params = [view.fx, view.fy, view.cx, view.cy]
+        camera = pycolmap.Camera(model="PINHOLE", width=view.width, height=view.height, params=params)
+        camera.camera_id, camera.has_prior_focal_length = number, True
+        model.add_camera_with_trivial_rig(camera)
+        image = pycolmap.Image(name=image_name(number - 1), camera_id=number, image_id=number)
+        model.add_image_with_trivial_frame(image, pycolmap.Rigid3d(np.linalg.inv(view.pose)[:3]))
+    return model
+
+
+def _start_database(model: pycolmap.Reconstruction, path: Path) -> None:
+    """Triangulation needs the database's ids to be the model's."""
+    with pycolmap.Database.open(path) as database:
+        for number in sorted(model.images):
+            database.write_camera(model.camera(number), use_camera_id=True)
+            database.write_rig(model.rig(number), use_rig_id=True)
+            database.write_frame(model.frame(number), use_frame_id=True)
+            database.write_image(model.image(number), use_image_id=True)
+
+
+def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> int:
+    """Fill the database with features and matches; return how many of the matches agree with each other."""
+    database_path, pairs_path = workspace / "database.db", workspace / "pairs.txt"
+    # A low threshold finds the faint marks on asphalt. Small images need doubling to give enough features at all.
+    is_small = max(frames[0].camera.size) < 600
+    sift = {"peak_threshold": 0.002, "max_num_features": max_features, "first_octave": -1 if is_small else 0}
+    pycolmap.extract_features(
+        database_path,
+        workspace / "images",
+        reader_options={"mask_path": workspace / "masks"},
+        extraction_options={"sift": sift | {"upright": True, "max_num_orientations": 1}},
+    )
+    pairs = match_pairs([frame.camera for frame in frames])
+    pairs_path.write_text("".join(f"{image_name(a)} {image_name(b)}\n" for a, b in pairs))
+    pycolmap.match_image_pairs(
+        database_path,
+        pairing_options={"match_list_path": pairs_path},
+        verification_options={"detect_watermark": False, "ransac": {"random_seed": 0, "max_num_trials": 200}},
+    )
+    with pycolmap.Database.open(database_path) as database:
+        return database.num_inlier_matches()
+
+
+def _triangulate(cameras: Sequence[Camera], workspace: Path) -> SparseCloud:
+    # Driving forward gives little parallax, and short tracks. One thread keeps the result repeatable.
+    options = {
+        "num_threads": 1,
+        "random_seed": 0,
+        "ba_global_max_refinements": 1,
+        "ba_global_max_num_iterations": 3,
+        "mapper": {"filter_min_tri_angle": 0.5},
+        "triangulation": {"min_angle": 0.5, "ignore_two_view_tracks": False},
+    }
+    model = pycolmap.triangulate_points(
+        _posed_model(cameras), workspace / "database.db", workspace / "images", workspace / "sparse", options=options
+    )
+    points = [model.point3D(point_id) for point_id in sorted(model.point3D_ids())]
+    rows = [
+        (element.image_id - 1, index, *model.image(element.image_id).point2D(element.point2D_idx).xy)
+        for index, point in enumerate(points)
+        for element in point.track.elements
+    ]
+    table = np.array(sorted(rows)).reshape(-1, 4)
+    return SparseCloud(
+        np.array([point.xyz for point in points]),
+        np.array([point.color for point in points], np.uint8),
+        Observations(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:]),
+        [camera.pose for camera in cameras],
+    )
+
+
+def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
+    """Leaves a COLMAP project in the empty folder `workspace`."""
+    cameras = [frame.camera for frame in frames]
+    _write_images(frames, workspace)
+    _start_database(_posed_model(cameras), workspace / "database.db")
+    say(f"Matching features in {len(frames)} frames")
+    inliers = _match(frames, workspace, config.max_features)
+    cloud = _triangulate(cameras, workspace) if inliers else None
+    if cloud is None or len(cloud.points) < MIN_POINTS or len(cloud.seen.points) < MIN_YIELD * inliers:
+        cause = (
+            "The images match, so the poses are at fault: most often they are inverted (COLMAP's are world-to-camera, "
+            "those of transforms.json camera-to-world), or the camera hardly moves."
+            if inliers > 10 * MIN_POINTS
+            else "The images overlap too little, or masks hide too much of them."
+        )
+        raise HgsError(
+            f"{inliers:,} inlier matches between the frames near {frames[0].path} gave only "
+            f"{len(cloud.points) if cloud else 0:,} points. {cause}"
+        )
+    adjusted = adjust_poses(cameras, cloud.points, cloud.seen) if config.adjust_poses else None
+    if adjusted is None:
+        return cloud
+    say("The poses jitter against the images, so training uses slightly adjusted ones")
+    return _triangulate(adjusted, workspace)

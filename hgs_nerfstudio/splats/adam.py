@@ -1,0 +1,41 @@
+"""Adam for Gaussians: a rate for each row, and given a sparse gradient, work on its rows alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+BETA1, BETA2 = 0.9, 0.999
+
+
+class RowAdam(torch.optim.Optimizer):
+    row_rates: Tensor | None = None
+    """[N] multiplies the learning rate, row by row."""
+
+    def __init__(self, params: Iterable[Tensor], lr: float, eps: float) -> None:
+        super().__init__(params, {"lr": lr, "eps": eps})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is not None and parameter.numel():
+                    self._update(parameter, parameter.grad, group["lr"], group["eps"])
+
+    def _update(self, parameter: Tensor, gradient: Tensor, lr: float, eps: float) -> None:
+        state = self.state[parameter]
+        if not state:
+            state.update(step=0, exp_avg=torch.zeros_like(parameter), exp_avg_sq=torch.zeros_like(parameter))
+        state["step"] = step = int(state["step"]) + 1
+        mean, square, rates = state["exp_avg"], state["exp_avg_sq"], self.row_rates
+        lr *= (1 - BETA2**step) ** 0.5 / (1 - BETA1**step)
+        if gradient.is_sparse:
+            from hgs_nerfstudio.splats.adam_kernel import update_rows
+
+            update_rows(parameter, gradient, mean, square, rates, lr, eps, (BETA1, BETA2))
+            return
+        mean.lerp_(gradient, 1 - BETA1)
+        square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
+        direction = mean if rates is None else mean * rates.view(-1, *[1] * (mean.dim() - 1))
+        parameter.addcdiv_(direction, square.sqrt().add_(eps), value=-lr)

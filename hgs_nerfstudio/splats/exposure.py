@@ -1,0 +1,34 @@
+"""What the camera did to the light: a colour gain for each frame, and a smooth shading for each sensor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hgs_nerfstudio.scene.frame import Frame
+
+SHADING_ORDER = 5
+
+
+class Exposure(nn.Module):
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        super().__init__()
+        sensors, self._sensor_of = np.unique([frame.sensor for frame in frames], return_inverse=True)
+        self.gains = nn.Parameter(torch.zeros(len(frames), 3))
+        self.shading = nn.Parameter(torch.zeros(len(sensors), SHADING_ORDER, SHADING_ORDER, 3))
+
+    def forward(self, weights: np.ndarray, width: int, height: int) -> Tensor:
+        """[H, W, 3] factors for a view that takes after the training frames in these shares."""
+        # Only differences between frames are learnt, so the Gaussians keep the colours of an average frame.
+        gain = self.gains.new_tensor(weights - 1 / len(weights)) @ self.gains
+        shares = self.gains.new_tensor(np.bincount(self._sensor_of, weights, len(self.shading)))
+        coefficients = torch.einsum("s,sijc->ijc", shares, self.shading)
+        orders = torch.arange(SHADING_ORDER, device=gain.device)
+        down, across = (
+            torch.cos(torch.pi * (torch.arange(side, device=gain.device)[:, None] + 0.5) / side * orders)
+            for side in (height, width)
+        )
+        coefficients = torch.cat([gain[None], coefficients.flatten(0, 1)[1:]]).view_as(coefficients)
+        rows = torch.einsum("xj,ijc->ixc", across, coefficients).flatten(1)
+        return (down @ rows).exp().view(height, width, 3)
