@@ -25,3 +25,8 @@ def exit_on_error() -> Iterator[None]:
         yield
     except HgsError as error:
         raise SystemExit(f"Error: {error}") from None
+
+
+def check_format(source: object, found: int, newest: int) -> None:
+    if found > newest:
+        raise HgsError(f"{source} has format {found}, and this release reads up to {newest}. Upgrade hybrid-gs.")

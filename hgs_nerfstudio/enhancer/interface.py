@@ -1,14 +1,17 @@
 """What every enhancer takes and gives."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from hgs_nerfstudio.geometry.camera import Camera
 
 
 class View(NamedTuple):
+    """A render to enhance, or a photograph to refer to. All but `rgb` may be unknown."""
+
     rgb: Tensor
     """[H, W, 3] from 0 to 1"""
     camera: Camera | None = None
@@ -16,13 +19,26 @@ class View(NamedTuple):
     """[H, W] as the Gaussians render it"""
     keep: Tensor | None = None
     """[H, W] bool: what is not a moving object"""
+    render: Tensor | None = None
+    """For a photograph, the Gaussians' picture from the same camera."""
 
 
-class Enhancer(Protocol):
-    reference_count: int
-    """How many training frames it looks at, nearest first."""
-    uses_geometry: bool
-    """Whether its views should come with cameras and depths."""
+class Enhancer(nn.Module):
+    kind: ClassVar[str]
+    uses_geometry: ClassVar[bool] = False
+    """Whether it looks at more of a View than its colours."""
+    reference_offsets: tuple[float, ...]
+    """It takes one reference for each: the training frame nearest to the camera moved this many metres ahead."""
+    settings: dict[str, Any]
+    """The constructor's arguments, as JSON."""
 
+    def forward(self, render: View, references: Sequence[View]) -> Tensor:
+        """The enhanced image at the render's size, not yet clipped."""
+        raise NotImplementedError
+
+    def for_inference(self, device: torch.device, dtype: torch.dtype) -> "Enhancer":
+        return self.eval().requires_grad_(False).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.no_grad()
     def enhance(self, render: View, references: Sequence[View]) -> Tensor:
-        """A cleaner image of the render's size."""
+        return self(render, references).clamp(0, 1)

@@ -15,14 +15,14 @@ ON_BOARD, ELSEWHERE = 1.2, 2.2
 class PoseCorrections:
     def __init__(self, given: Sequence[Camera], adjusted: np.ndarray, metres_per_unit: float) -> None:
         poses = np.stack([camera.pose for camera in given])
-        self._index, self._metres_per_unit = PoseIndex(given, metres_per_unit), metres_per_unit
+        self._index = PoseIndex(given, metres_per_unit)
         self._positions, self._shifts = poses[:, :3, 3], adjusted[:, :3, 3] - poses[:, :3, 3]
         self._turns = Rotation.from_matrix(adjusted[:, :3, :3] @ poses[:, :3, :3].transpose(0, 2, 1)).as_rotvec()
 
     def apply(self, camera: Camera) -> Camera:
         if not self._shifts.any():
             return camera
-        metres = np.linalg.norm(self._positions - camera.position, axis=1).min() * self._metres_per_unit
+        metres = np.linalg.norm(self._positions - camera.position, axis=1).min() * self._index.metres_per_unit
         weights = self._index.weights(camera.pose) * np.interp(metres, [ON_BOARD, ELSEWHERE], [1, 0])
         turn = Rotation.from_rotvec(weights @ self._turns).as_matrix()
         return camera.at(pose_from(turn @ camera.rotation, camera.position + weights @ self._shifts))

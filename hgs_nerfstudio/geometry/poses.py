@@ -34,12 +34,15 @@ class PoseIndex:
         poses = np.stack([camera.pose for camera in cameras])
         self._positions = poses[:, :3, 3]
         self._quaternions = Rotation.from_matrix(poses[:, :3, :3]).as_quat()
-        self._metres_per_unit = metres_per_unit
+        self.metres_per_unit = metres_per_unit
+
+    def __len__(self) -> int:
+        return len(self._positions)
 
     def distances(self, pose: np.ndarray) -> np.ndarray:
         quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
         turn = np.minimum(*(np.linalg.norm(self._quaternions + sign * quaternion, axis=1) for sign in (-1, 1)))
-        return self._metres_per_unit * np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
+        return self.metres_per_unit * np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
 
     def weights(self, pose: np.ndarray) -> np.ndarray:
         """Shares for blending what is known at each camera: all on one at its own pose, and smooth in between."""

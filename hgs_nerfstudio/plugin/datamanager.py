@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,7 +100,8 @@ class StreetDataManager(FullImageDatamanager):
     def next_eval_image(self, step: int) -> tuple[Cameras, dict]:
         return self._eval_pair(int(np.random.default_rng(step).choice(self.photographed())))
 
-    @property
+    # The viewer evaluates every property but cached ones.
+    @cached_property
     def fixed_indices_eval_dataloader(self) -> Iterable[tuple[Cameras, dict]]:
         indices: Any = self.photographed()
         return DataLoader(indices, batch_size=None, collate_fn=self._eval_pair)

@@ -1,0 +1,50 @@
+"""The training frames that an enhancer looks at beside a render."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from hgs_nerfstudio import images
+from hgs_nerfstudio.enhancer.interface import View
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.poses import PoseIndex, pose_from
+from hgs_nerfstudio.scene.frame import Frame, Photo
+
+CACHED_VIEWS = 32
+
+
+def choose_references(index: PoseIndex, camera: Camera, offsets: Sequence[float]) -> list[int]:
+    """For each offset, the frame nearest to the camera moved that many metres along its view; none twice."""
+    chosen: list[int] = []
+    for metres in offsets[: len(index)]:
+        position = camera.position + camera.rotation[:, 2] * metres / index.metres_per_unit
+        distances = index.distances(pose_from(camera.rotation, position))
+        distances[chosen] = float("inf")
+        chosen.append(int(distances.argmin()))
+    return chosen
+
+
+class ReferenceViews:
+    """Training frames as Views. Their renders are cached, so `forget` them when the Gaussians change."""
+
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        photo: Callable[[int], Photo],
+        render: Callable[[Camera], View],
+        device: torch.device,
+    ) -> None:
+        self._frames, self._photo, self._render, self._device = frames, photo, render, device
+        self.view = lru_cache(CACHED_VIEWS)(self._view)
+        self.forget = self.view.cache_clear
+
+    def _view(self, index: int, with_geometry: bool) -> View:
+        rgb, keep = self._photo(index)
+        photograph = images.to_tensor(rgb, self._device)
+        if not with_geometry:
+            return View(photograph)
+        rendered = self._render(self._frames[index].camera)
+        kept: Tensor | None = None if keep is None else torch.from_numpy(keep).to(self._device)
+        return rendered._replace(rgb=photograph, keep=kept, render=rendered.rgb)
