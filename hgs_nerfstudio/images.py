@@ -8,12 +8,14 @@ import cv2
 import numpy as np
 import torch
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.storage import atomic
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+STAMP = "hybrid-gs"
 MAX_PIXELS = 64_000_000
 
 
@@ -84,6 +86,19 @@ def to_bytes(image: Tensor) -> np.ndarray:
     return (image.detach().clamp(0, 1) * 255).round().byte().cpu().numpy()
 
 
-def write_image(path: Path, pixels: np.ndarray) -> None:
+def write_image(path: Path, pixels: np.ndarray, stamp: str | None = None) -> None:
+    """A PNG's `stamp` records what it was made from, so that a later run can tell whether it is still good."""
+    notes = PngInfo()
+    if stamp is not None:
+        notes.add_text(STAMP, stamp)
     with atomic(path) as draft:
-        Image.fromarray(pixels).save(draft, compress_level=1, quality=95)
+        Image.fromarray(pixels).save(draft, compress_level=1, quality=95, pnginfo=notes)
+
+
+def read_stamp(path: Path) -> str | None:
+    """None for a missing file, or one that is not ours."""
+    try:
+        with Image.open(path) as image:
+            return image.info.get(STAMP)
+    except OSError:
+        return None

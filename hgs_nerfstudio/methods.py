@@ -76,3 +76,5 @@ hybrid_gs_paper = _method(
         refinement=RefinementConfig(rounds=0),
     ),
 )
+
+ALL = (hybrid_gs, hybrid_gs_lite, hybrid_gs_paper)

@@ -4,13 +4,15 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
 from hgs_nerfstudio.errors import HgsError, reading
+
+PARTIAL = ".hgs-partial-"
 
 
 @contextmanager
@@ -30,7 +32,7 @@ def atomic(path: Path, staging: Path | None = None) -> Iterator[Path]:
     """
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=staging or path.parent))
+        scratch = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=staging or path.parent))
         try:
             draft = scratch / path.name
             yield draft
@@ -43,9 +45,27 @@ def atomic(path: Path, staging: Path | None = None) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+def sweep(folder: Path) -> None:
+    """Remove what a killed run left unfinished below a folder that no other process is writing."""
+    for leftover in list(folder.rglob(f"{PARTIAL}*")):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise HgsError(f"{path} exists already. Choose another --output, or pass --overwrite.")
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now, not after the long work."""
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
 
 
 def cache_folder() -> Path:
@@ -55,6 +75,15 @@ def cache_folder() -> Path:
 def file_digest(path: Path) -> str:
     with reading(path, "Restore it."), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_states(paths: Iterable[Path]) -> list[tuple[int, int]]:
+    """Sizes and times, which stand for files too large or too many to read for a cache key."""
+    states = []
+    for path in paths:
+        with reading(path, "Restore it."):
+            states.append((path.stat().st_size, path.stat().st_mtime_ns))
+    return states
 
 
 def digest(*parts: object) -> str:

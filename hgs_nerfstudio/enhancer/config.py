@@ -28,5 +28,7 @@ class RefinementConfig:
     """The share of steps, from then on, that train on a pseudo view."""
     weight: float = 0.5
     """The weight of a pseudo view's loss against a photograph's."""
+    min_confidence: float = 0.1
+    """A pixel of a pseudo view teaches nothing if the recording saw it less well than this."""
     max_views: int = 64
     """The most views that a round adds. Where there are more targets, it takes an even spread."""

@@ -14,7 +14,6 @@ from hgs_nerfstudio.enhancer.interface import Enhancer, View
 from hgs_nerfstudio.filters import resample
 
 TIMESTEP, PROMPT_TOKENS = 199, 77
-MAX_SHORT_SIDE, MAX_LONG_SIDE = 720, 1280
 CACHED_REFERENCES = 4
 
 
@@ -35,23 +34,22 @@ def _folded(convolution: nn.Conv2d) -> nn.ConvTranspose2d:
     return layer
 
 
-def working_size(width: int, height: int) -> tuple[int, int]:
-    scale = min(1, MAX_LONG_SIDE / max(width, height), MAX_SHORT_SIDE / min(width, height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
 class Difix(Enhancer):
     kind = "difix"
     prompt: Tensor
     checkpointing = False
 
-    def __init__(self, unet: dict, vae: dict, signal: float, two_view: bool) -> None:
-        """`unet` and `vae` are diffusers configs; `signal` is the cumulative alpha at the one timestep."""
+    def __init__(self, unet: dict, vae: dict, signal: float, two_view: bool, size: Sequence[int] = (720, 1280)) -> None:
+        """`unet` and `vae` are diffusers configs; `signal` is the cumulative alpha at the one timestep; `size`
+        bounds the sides that it works at.
+        """
         super().__init__()
-        self.settings = {"unet": unet, "vae": vae, "signal": signal, "two_view": two_view}
+        self.settings = {"unet": unet, "vae": vae, "signal": signal, "two_view": two_view, "size": list(size)}
         self.reference_offsets = (0.0,) if two_view else ()
         self.unet = UNet2DConditionModel.from_config(unet)
-        self.vae = AutoencoderKL.from_config({k: v for k, v in vae.items() if k not in ("lora_rank", "gamma", "ignore_skip")})
+        self.vae = AutoencoderKL.from_config(
+            {k: v for k, v in vae.items() if k not in ("lora_rank", "gamma", "ignore_skip")}
+        )
         widths = vae["block_out_channels"]
         entering, leaving = [widths[0], *widths[:-1]][::-1], [*widths[1:], widths[-1]][::-1]
         self.skips = nn.ModuleList(nn.Conv2d(*pair, 1, bias=False) for pair in zip(entering, leaving, strict=True))
@@ -60,6 +58,11 @@ class Difix(Enhancer):
             if name.endswith("attn1"):
                 module.set_processor(_JointAttention())
         self._latents: list[tuple[Tensor, tuple[int, int], Tensor]] = []
+
+    def working_size(self, width: int, height: int) -> tuple[int, int]:
+        short, long = sorted(self.settings["size"])
+        scale = min(1, long / max(width, height), short / min(width, height))
+        return max(1, round(width * scale)), max(1, round(height * scale))
 
     def for_inference(self, device: torch.device, dtype: torch.dtype) -> Enhancer:
         with torch.no_grad():
@@ -105,7 +108,7 @@ class Difix(Enhancer):
 
     def forward(self, render: View, references: Sequence[View]) -> Tensor:
         height, width = render.rgb.shape[:2]
-        size, signal = working_size(width, height), self.settings["signal"]
+        size, signal = self.working_size(width, height), self.settings["signal"]
         # The encoder is never trained.
         with torch.no_grad():
             latent, entering = self._encode(render.rgb, size)

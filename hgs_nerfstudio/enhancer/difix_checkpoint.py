@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers import CLIPTextModel, CLIPTokenizer
 
 from hgs_nerfstudio.enhancer.difix import PROMPT_TOKENS, TIMESTEP, Difix
+from hgs_nerfstudio.enhancer.interface import PROMPT
 
-PROMPT = "remove degradation"
 # peft's default, which the checkpoints were trained with and do not record.
 LORA_ALPHA = 8
 PARTS = ("unet", "vae")
@@ -32,11 +32,13 @@ def _json(path: Path) -> dict:
 
 def blank_difix(folder: Path) -> Difix:
     """The network that a checkpoint's configs describe, with no memory behind it."""
-    scheduler = DDPMScheduler(**{
-        key: value
-        for key, value in _json(folder / "scheduler/scheduler_config.json").items()
-        if key in ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule")
-    })
+    scheduler = DDPMScheduler(
+        **{
+            key: value
+            for key, value in _json(folder / "scheduler/scheduler_config.json").items()
+            if key in ("num_train_timesteps", "beta_start", "beta_end", "beta_schedule")
+        }
+    )
     two_view = _json(folder / "model_index.json")["unet"][0] != "diffusers"
     unet, vae = (_json(folder / part / "config.json") for part in PARTS)
     with torch.device("meta"):

@@ -1,12 +1,15 @@
 """What every enhancer takes and gives."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from hgs_nerfstudio.geometry.camera import Camera
+
+PROMPT = "remove degradation"
 
 
 class View(NamedTuple):
@@ -31,10 +34,15 @@ class Enhancer(nn.Module):
     """It takes one reference for each: the training frame nearest to the camera moved this many metres ahead."""
     settings: dict[str, Any]
     """The constructor's arguments, as JSON."""
+    weight_files: Sequence[Path] = ()
+    """Where it was loaded from."""
 
     def forward(self, render: View, references: Sequence[View]) -> Tensor:
         """The enhanced image at the render's size, not yet clipped."""
         raise NotImplementedError
+
+    def working_size(self, width: int, height: int) -> tuple[int, int]:
+        return width, height
 
     def for_inference(self, device: torch.device, dtype: torch.dtype) -> "Enhancer":
         return self.eval().requires_grad_(False).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -36,7 +36,9 @@ def neighbouring_lanes(cameras: Sequence[Camera], metres_per_unit: float) -> lis
         aside = unit(np.cross(up, np.linalg.svd(nearby - nearby.mean(0), full_matrices=False)[2][0]))
         for lane, sign in zip(moved, (1, -1), strict=True):
             sign *= 1 if aside @ camera.rotation[:, 0] <= 0 else -1
-            lane.append(camera.at(pose_from(camera.rotation, camera.position + sign * aside * LANE_WIDTH / metres_per_unit)))
+            lane.append(
+                camera.at(pose_from(camera.rotation, camera.position + sign * aside * LANE_WIDTH / metres_per_unit))
+            )
     return moved[0] + moved[1]
 
 
@@ -67,7 +69,9 @@ class PseudoViews:
     def add(self, camera: Camera, rgb: np.ndarray, keep: np.ndarray) -> None:
         file = io.BytesIO()
         Image.fromarray(np.dstack([rgb, keep.astype(np.uint8) * 255])).save(file, "PNG", compress_level=1)
-        self._views.append({"camera": camera.to_dict(), "png": torch.frombuffer(bytearray(file.getbuffer()), dtype=torch.uint8)})
+        self._views.append(
+            {"camera": camera.to_dict(), "png": torch.frombuffer(bytearray(file.getbuffer()), dtype=torch.uint8)}
+        )
 
     def _decode(self, index: int) -> tuple[Camera, Photo]:
         pixels = np.array(Image.open(io.BytesIO(self._views[index]["png"].numpy().tobytes())))

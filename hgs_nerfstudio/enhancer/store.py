@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from hgs_nerfstudio import hub, storage
 from hgs_nerfstudio.console import say
@@ -13,6 +13,7 @@ from hgs_nerfstudio.devices import compute_dtype
 from hgs_nerfstudio.enhancer.config import EnhancerConfig
 from hgs_nerfstudio.enhancer.interface import Enhancer
 from hgs_nerfstudio.errors import HgsError, check_format, reading
+from hgs_nerfstudio.states import save_tensors
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "enhancer.json", "weights.safetensors"
@@ -53,12 +54,17 @@ def read_enhancer(model: str) -> Enhancer:
         say(f"{model} is under NVIDIA's research-only licence and Stability AI's community licence.")
     with reading(folder, "The enhancer is incomplete; copy or download it again.", SafetensorError, RuntimeError):
         if (folder / DESCRIPTION).is_file():
-            return _read_ours(folder)
-        if (folder / "model_index.json").is_file():
+            enhancer = _read_ours(folder)
+        elif (folder / "model_index.json").is_file():
             from hgs_nerfstudio.enhancer.difix_checkpoint import read_difix
 
-            return read_difix(folder)
-    raise HgsError(f"{folder} has neither {DESCRIPTION} nor Difix's model_index.json. Give an enhancer's own folder.")
+            enhancer = read_difix(folder)
+        else:
+            raise HgsError(
+                f"{folder} has no {DESCRIPTION} nor Difix's model_index.json. Give an enhancer's own folder."
+            )
+    enhancer.weight_files = sorted(folder.rglob("*.safetensors"))
+    return enhancer
 
 
 def load_enhancer(config: EnhancerConfig, device: torch.device) -> Enhancer | None:
@@ -69,7 +75,5 @@ def load_enhancer(config: EnhancerConfig, device: torch.device) -> Enhancer | No
 
 def save_enhancer(enhancer: Enhancer, folder: Path) -> None:
     description = {"format_version": FORMAT_VERSION, "kind": enhancer.kind, "settings": enhancer.settings}
-    with storage.atomic(folder) as draft:
-        draft.mkdir()
-        (draft / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
-        save_file({key: value.cpu().contiguous() for key, value in enhancer.state_dict().items()}, draft / WEIGHTS)
+    save_tensors(folder / WEIGHTS, enhancer.state_dict())
+    storage.write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")

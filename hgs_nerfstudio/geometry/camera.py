@@ -37,6 +37,20 @@ class Camera:
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
+    @property
+    def grid_matrix(self) -> np.ndarray:
+        """From world directions to homogeneous coordinates in which the image spans −1 to 1, as grid_sample has it."""
+        return np.array([[2 / self.width, 0, -1], [0, 2 / self.height, -1], [0, 0, 1]]) @ self.matrix @ self.rotation.T
+
+    def is_valid(self) -> bool:
+        if (
+            np.shape(self.pose) != (4, 4)
+            or not np.isfinite([*self.pose.flat, self.fx, self.fy, self.cx, self.cy]).all()
+        ):
+            return False
+        is_rigid = np.abs(self.rotation.T @ self.rotation - np.eye(3)).max() < 1e-2 and np.linalg.det(self.rotation) > 0
+        return bool(is_rigid and self.fx > 0 and self.fy > 0)
+
     def at(self, pose: np.ndarray) -> "Camera":
         return replace(self, pose=pose)
 

@@ -1,39 +1,12 @@
-"""Checkpoint files: nerfstudio's names and keys, written atomically, and readable without unpickling any code."""
+"""Checkpoint files, under nerfstudio's names."""
 
-import pickle
 import re
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.states import save_state
 
 FOLDER = "nerfstudio_models"
-
-
-def _plain(value: Any) -> Any:
-    """Schedulers leave NumPy scalars behind, which torch's safe loader refuses."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def save_state(path: Path, state: dict, staging: Path | None = None) -> None:
-    with storage.atomic(path, staging) as draft:
-        try:
-            torch.save(_plain(state), draft)
-        except RuntimeError as error:  # How torch reports a full disk.
-            raise OSError(str(error).partition("\n")[0]) from error
-
-
-def read_state(path: Path) -> dict:
-    with reading(path, "It is damaged or cut short; use an earlier copy.", RuntimeError, pickle.UnpicklingError):
-        return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def _by_step(folder: Path) -> dict[int, Path]:

@@ -11,6 +11,7 @@ from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
 from nerfstudio.data.datasets.base_dataset import InputDataset
 
 from hgs_nerfstudio import images
+from hgs_nerfstudio.masking.store import with_generated_masks
 from hgs_nerfstudio.plugin.cameras import from_nerfstudio, to_nerfstudio
 from hgs_nerfstudio.scene.frame import Frame, Mask, Photo
 from hgs_nerfstudio.scene.transforms_layout import names_for, nerfstudio_lens
@@ -26,7 +27,7 @@ def _stock_frames(outputs: DataparserOutputs) -> list[Frame]:
         lens = nerfstudio_lens(CameraType(stock.camera_type.item()).name, camera.size, pinhole, distortion)
         mask = Mask(outputs.mask_filenames[index], bright_hides=False) if outputs.mask_filenames else None
         frames.append(Frame(name, camera, lens, path, mask))
-    return frames
+    return with_generated_masks(frames)
 
 
 class FrameDataset(InputDataset):
@@ -60,4 +61,4 @@ def as_batch(photo: Photo, image_type: str = "uint8") -> dict:
 
 def frames_of(outputs: DataparserOutputs, scale_factor: float) -> list[Frame]:
     frames = outputs.metadata.get("frames") or _stock_frames(outputs)
-    return [frame.seen_by(frame.camera.shrunk(1 / scale_factor)) for frame in frames]
+    return frames if scale_factor == 1 else [frame.seen_by(frame.camera.shrunk(1 / scale_factor)) for frame in frames]

@@ -218,7 +218,7 @@ class HybridModel(SplatfactoModel):
             if street.max_stretch:
                 priors.limit_stretch(self.scales, street.max_stretch)
             if self._ground is not None:
-                priors.hold_to_ground(self.gaussians, self.ledger["parts"], self._ground, self.survey.metres_per_unit)
+                priors.clear_road(self.gaussians, self.ledger["parts"], self._ground, self.survey.metres_per_unit)
 
     @cached_property
     def _perceptual(self) -> Perceptual | None:

@@ -1,6 +1,7 @@
 """The pipeline: seeds the model, hands it the enhancer, and feeds enhanced views back into training."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,7 +23,9 @@ from hgs_nerfstudio.plugin.viewer import ViewerControls
 from hgs_nerfstudio.raster import cuda
 from hgs_nerfstudio.scene.coverage import check_training_frames
 from hgs_nerfstudio.seeding.seed import make_seed
+from hgs_nerfstudio.splats.confidence import WITNESS_OFFSETS, confidence_map
 from hgs_nerfstudio.splats.survey import survey_street
+from hgs_nerfstudio.states import read_state
 
 FORMAT_VERSION = 1
 
@@ -55,7 +58,11 @@ class HybridPipeline(VanillaPipeline):
         frames = manager.train_dataset.frames
         check_training_frames(frames, manager.train_dataset.photo)
         seed = make_seed(frames, self.config.seed, self.device, manager.own_cloud)
-        self.model.begin(*survey_street(frames, seed, manager.metres_per_unit, options.street, options.sh_degree))
+        self.model.begin(
+            *survey_street(
+                frames, seed, manager.metres_per_unit, options.street, options.sh_degree, options.max_gaussians
+            )
+        )
         self._compile_kernels()
 
     def _compile_kernels(self) -> None:
@@ -75,20 +82,29 @@ class HybridPipeline(VanillaPipeline):
     def set_extra_state(self, state: dict) -> None:
         self.pseudo_views = pseudo_views.PseudoViews(**state["pseudo_views"])
 
+    def load_checkpoint(self, path: Path) -> dict:
+        state = read_state(path)
+        self._restore(state.get("pipeline", {}), str(path))
+        return state
+
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
+        with exit_on_error():
+            self._restore(loaded_state, f"The checkpoint of step {step}")
+
+    def _restore(self, loaded_state: dict[str, Any], source: str) -> None:
         if "_extra_state" not in loaded_state:
-            raise HgsError("The checkpoint is not from hybrid-gs. Load one of its own runs.")
-        check_format("The checkpoint", loaded_state["_extra_state"]["format_version"], FORMAT_VERSION)
+            raise HgsError(f"{source} is not from hybrid-gs. Load one of its own runs.")
+        check_format(source, loaded_state["_extra_state"]["format_version"], FORMAT_VERSION)
         poses, now = loaded_state["_extra_state"]["training_poses"], self._training_poses()
         if poses.shape != now.shape or not torch.allclose(poses, now, atol=1e-5):
             raise HgsError(
-                f"The training cameras in {self.datamanager.get_datapath()} are not those of the checkpoint. Give the "
-                "scene, --train and --target that it was trained with, or train anew."
+                f"{source} was trained on other cameras than those in {self.datamanager.get_datapath()}. Give the "
+                "same scene, --train and --target, or train anew."
             )
         try:
             self.load_state_dict(loaded_state, strict=True)
         except RuntimeError as error:
-            raise HgsError(f"The checkpoint was trained with other --pipeline.model options; use those. {error}") from error
+            raise HgsError(f"{source} was trained with other --pipeline.model options; use those. {error}") from error
         self._compile_kernels()
 
     def splat_view(self, camera: Camera, outputs: Outputs | None = None) -> View:
@@ -101,6 +117,12 @@ class HybridPipeline(VanillaPipeline):
         chosen = choose_references(self.model.pose_index, camera, self.enhancer.reference_offsets)
         references = [self.references.view(index, self.enhancer.uses_geometry) for index in chosen]
         return self.enhancer.enhance(self.splat_view(camera, outputs), references)
+
+    def confidence(self, camera: Camera, outputs: Outputs) -> Tensor:
+        model = self.model
+        chosen = choose_references(model.pose_index, camera, WITNESS_OFFSETS)
+        witnesses = [(model.frames[index].camera, model.survey.inverse_depths.get(index)) for index in chosen]
+        return confidence_map(camera, outputs["depth"][..., 0], outputs["accumulation"][..., 0], witnesses)
 
     def _post_process(self, camera: Camera, outputs: Outputs) -> Tensor:
         if not self.controls.allows_enhancing():
@@ -118,7 +140,7 @@ class HybridPipeline(VanillaPipeline):
         cameras = pseudo_views.cameras_for_round(number, config, train, targets, self.model.pose_index)
         for camera in progress(cameras, f"Refinement round {number} of {config.rounds}"):
             outputs = self.model.render(camera)
-            keep = (outputs["accumulation"][..., 0] > 0.5).cpu().numpy()
+            keep = (self.confidence(camera, outputs) >= config.min_confidence).cpu().numpy()
             self.pseudo_views.add(camera, images.to_bytes(self.enhance(camera, outputs)), keep)
         self.pseudo_views.rounds = number
         say(f"Training goes on with {len(self.pseudo_views)} pseudo views.")

@@ -1,6 +1,7 @@
 """The trainer: schedules that fit the run, safe checkpoints, and resuming as if never stopped."""
 
 import shlex
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,10 @@ import torch
 import yaml
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer, TrainerConfig
+from nerfstudio.utils.rich_utils import CONSOLE
 
 from hgs_nerfstudio import storage
-from hgs_nerfstudio.console import say
+from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import HgsError, exit_on_error
 from hgs_nerfstudio.plugin import checkpoints
 from hgs_nerfstudio.plugin.model_config import fitted
@@ -24,33 +26,41 @@ class HybridTrainerConfig(TrainerConfig):
     pipeline: HybridPipelineConfig = field(default_factory=HybridPipelineConfig)
 
     def save_config(self) -> None:
-        """With absolute paths, so that the run opens from any folder."""
+        with exit_on_error():
+            self.write()
+
+    def write(self) -> None:
+        """Save config.yml with absolute paths, so that the run opens from any folder."""
         manager, enhancer = self.pipeline.datamanager, self.pipeline.enhancer
         manager.data = self.data = Path(manager.data or manager.dataparser.data).resolve()
         self.output_dir = self.output_dir.resolve()
         if enhancer.model not in ("compact", "none") and Path(enhancer.model).is_dir():
             enhancer.model = str(Path(enhancer.model).resolve())
-        with exit_on_error():
-            if any(self.get_checkpoint_dir().glob("*.ckpt")) and not (self.load_dir or self.load_checkpoint):
-                raise HgsError(
-                    f"{self.get_base_dir()} already holds a run. Continue it with --load-dir "
-                    f"{self.get_checkpoint_dir()}, or choose another --timestamp."
-                )
-            storage.write_text(self.get_base_dir() / "config.yml", yaml.dump(self))
+        if any(self.get_checkpoint_dir().glob("*.ckpt")) and not (self.load_dir or self.load_checkpoint):
+            raise HgsError(
+                f"{self.get_base_dir()} already holds a run. Continue it with --load-dir "
+                f"{self.get_checkpoint_dir()}, or choose another --timestamp."
+            )
+        storage.write_text(self.get_base_dir() / "config.yml", yaml.dump(self))
 
 
 class HybridTrainer(Trainer):
     config: HybridTrainerConfig
+    _steps: Iterator[int] = iter(())
 
     def setup(self, test_mode: str = "val") -> None:
         with exit_on_error():
-            if self.world_size > 1:
-                raise HgsError("One scene trains on one device. Leave --machine.num-devices at 1.")
-            if self.device != "cpu" and not (self.device.startswith("cuda") and torch.cuda.is_available()):
-                raise HgsError(f"hybrid-gs cannot use {self.device} here. Pass --machine.device-type cpu.")
-            if self.config.max_num_iterations < 1:
-                raise HgsError("--max-num-iterations must be at least 1.")
-            super().setup(test_mode)
+            self.prepare(test_mode)
+
+    def prepare(self, test_mode: str = "val") -> None:
+        if self.world_size > 1:
+            raise HgsError("One scene trains on one device. Leave --machine.num-devices at 1.")
+        if self.device != "cpu" and not (self.device.startswith("cuda") and torch.cuda.is_available()):
+            raise HgsError(f"hybrid-gs cannot use {self.device} here. Pass --machine.device-type cpu.")
+        if self.config.max_num_iterations < 1:
+            raise HgsError("--max-num-iterations must be at least 1.")
+        storage.sweep(self.base_dir)
+        super().setup(test_mode)
 
     def setup_optimizers(self) -> Optimizers:
         """Also fills the model, by seeding or from a checkpoint: optimisers must hold its final parameters."""
@@ -59,11 +69,7 @@ class HybridTrainer(Trainer):
         _ = pipeline.enhancer
         path = checkpoints.find_checkpoint(config.load_dir, config.load_step) if config.load_dir else None
         path = path or config.load_checkpoint
-        state = checkpoints.read_state(path) if path else None
-        if state is None:
-            pipeline.seed()
-        else:
-            pipeline.load_pipeline(state.get("pipeline", {}), state.get("step"))
+        state = pipeline.load_checkpoint(path) if path else pipeline.seed()
         pipeline.model.total_steps = config.max_num_iterations
         groups = deepcopy(config.optimizers)
         for schedule in filter(None, (group["scheduler"] for group in groups.values())):
@@ -82,16 +88,26 @@ class HybridTrainer(Trainer):
         """Done in setup_optimizers."""
 
     def train(self) -> None:
+        with exit_on_error():
+            self._train()
+
+    def train_quietly(self) -> None:
+        """With a progress bar in place of nerfstudio's table and banner."""
+        self._steps = iter(progress(range(self._start_step, self.config.max_num_iterations), "Training"))
+        with CONSOLE.capture():
+            self._train()
+
+    def _train(self) -> None:
         # nerfstudio counts its iterations from the resumed step, not from 0.
         total = self.config.max_num_iterations
         self.config.max_num_iterations = max(0, total - self._start_step)
         try:
-            with exit_on_error():
-                super().train()
+            super().train()
         finally:
             self.config.max_num_iterations = total
 
     def train_iteration(self, step: int) -> tuple:
+        next(self._steps, None)
         # With randomness a function of the step, a resumed run draws what an unbroken one would.
         generators = [torch.default_generator, *torch.cuda.default_generators]
         for generator in generators:
@@ -108,7 +124,8 @@ class HybridTrainer(Trainer):
         checkpoints.save_checkpoint(self.checkpoint_dir, state, self.config.save_only_latest_checkpoint)
 
     def _after_train(self) -> None:
-        config_path = self.base_dir / "config.yml"
-        say(f"To render the targets: hgs render --load-config {shlex.quote(str(config_path))} --output renders")
-        say(f"To look around: ns-viewer --load-config {shlex.quote(str(config_path))} --viewer.websocket-host 127.0.0.1")
+        next(self._steps, None)
+        config = shlex.quote(str(self.base_dir / "config.yml"))
+        CONSOLE.out(f"To render the targets: hgs render --load-config {config} --output renders")
+        CONSOLE.out(f"To look around: ns-viewer --load-config {config} --viewer.websocket-host 127.0.0.1")
         super()._after_train()

@@ -54,7 +54,9 @@ def _lowering(emit: Callable) -> Callable:
     """Code generation for `emit(builder, *vectors)`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *(_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+        return emit(
+            builder, *(_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+        )
 
     return lower
 

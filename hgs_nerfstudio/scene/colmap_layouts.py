@@ -1,7 +1,6 @@
 """The four layouts that keep their poses in COLMAP models. A reader gives None for a folder that is not its own."""
 
 import re
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -30,6 +29,7 @@ def read_para_lane(root: Path) -> Scene | None:
 
 def _para_lane_frame(clip: Path, image: PosedImage, finder: ImageFinder) -> Frame:
     name = image.name.removeprefix("images/")
+    folder = PurePosixPath(name).parent.name
     return Frame(
         f"{clip.name}/{name}",
         image.lens.pinhole(image.pose),
@@ -38,6 +38,7 @@ def _para_lane_frame(clip: Path, image: PosedImage, finder: ImageFinder) -> Fram
         finder.mask(clip / "foreground_labels" / name, clip / "foreground_mask" / name, bright_hides=True),
         traversal=clip.name,
         sensor=PurePosixPath(name).stem,
+        timestamp=int(folder) / 1e6 if folder.isdecimal() else None,
     )
 
 
@@ -113,7 +114,6 @@ def read_challenge(root: Path) -> Scene | None:
     _, targets = _split_by_list(_frames(root / "test", test_model, loose_size=True), root / "test/test_set.txt")
     names = {frame.name for frame in targets}
     train = [_at_file_size(f) for f in _frames(root / "train", train_model, loose_size=True) if f.name not in names]
-    targets = [replace(frame, traversal=frame.traversal or "test") for frame in targets]
     return Scene(root, "challenge", train, targets, clouds=_given_cloud(train_model))
 
 

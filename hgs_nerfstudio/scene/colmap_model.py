@@ -46,7 +46,9 @@ def checked_lens(lens: Lens, source: Path) -> Lens:
     camera = pycolmap.Camera(**lens._asdict()) if lens.model in pycolmap.CameraModelId.__members__ else None
     is_usable = camera is not None and camera.verify_params() and camera.is_perspective()
     if not (is_usable and np.isfinite(lens.params).all() and lens.params[0] > 0):
-        raise HgsError(f"{source} has a {lens.model} camera with parameters {lens.params}, which is not valid. Mend it.")
+        raise HgsError(
+            f"{source} has a {lens.model} camera with parameters {lens.params}, which is not valid. Mend it."
+        )
     return lens
 
 

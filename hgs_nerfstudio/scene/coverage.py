@@ -25,7 +25,9 @@ def check_training_frames(frames: Sequence[Frame], photo: Callable[[int], Photo]
         shares = np.array(list(pool.map(kept, range(len(frames)))))
     masked = [index for index, frame in enumerate(frames) if frame.mask]
     if not masked:
-        say("This scene has no masks, so moving objects will smear into the street. `hgs masks --data SCENE` makes them.")
+        say(
+            "This scene has no masks, so moving objects will smear into the street. `hgs masks --data SCENE` makes them."
+        )
         return float(shares.mean())
     if shares[masked].mean() < MIN_KEPT:
         mask = frames[masked[0]].mask

@@ -65,6 +65,8 @@ class Frame:
     sensor: str = ""
     loose_size: bool = False
     """Whether the file may be a slightly resized copy of what the lens describes."""
+    timestamp: float | None = None
+    """In seconds."""
 
     @property
     def stem(self) -> str:
@@ -80,9 +82,13 @@ class Frame:
         with images.opened(self.path) as image:
             self._needs_turning(image)
 
-    def load(self) -> Photo:
+    def pixels(self) -> np.ndarray:
+        """The file as its lens saw it, with alpha if it has any."""
         with images.opened(self.path) as image:
-            pixels = images.to_pixels(ImageOps.exif_transpose(image) if self._needs_turning(image) else image)
+            return images.to_pixels(ImageOps.exif_transpose(image) if self._needs_turning(image) else image)
+
+    def load(self) -> Photo:
+        pixels = self.pixels()
         kept = [] if self.mask is None else [self._clear_of(self.mask)]
         if pixels.shape[2] == 4:
             kept.append(self._fit_mask(pixels[..., 3] > 127))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.masking.store import with_generated_masks
 from hgs_nerfstudio.scene.colmap_layouts import read_challenge, read_colmap_project, read_euvs, read_para_lane
 from hgs_nerfstudio.scene.colmap_model import find_model
 from hgs_nerfstudio.scene.files import subfolders
@@ -60,7 +61,7 @@ def read_scene(
     if not downscale_factor >= 1:
         raise HgsError(f"--downscale-factor is {downscale_factor}; it must be at least 1.")
     scene = _read_layout(data)
-    stems = Counter(frame.stem for frame in (*scene.train, *scene.targets, *scene.spare))
+    stems = Counter(frame.stem for frame in scene.frames)
     if not 0 < len(stems) <= MAX_FRAMES:
         raise HgsError(f"{scene.root} has {len(stems):,} posed frames; a scene may have 1 to {MAX_FRAMES:,}.")
     if (repeated := stems.most_common(1)[0])[1] > 1:
@@ -71,6 +72,6 @@ def read_scene(
         raise HgsError(f"The scale of {scene.root} is given as {scale} metres a unit; it must be positive.")
 
     def shrunk(frames: Sequence[Frame]) -> list[Frame]:
-        return [frame.seen_by(frame.camera.shrunk(downscale_factor)) for frame in frames]
+        return [frame.seen_by(frame.camera.shrunk(downscale_factor)) for frame in with_generated_masks(frames)]
 
     return replace(scene, train=shrunk(scene.train), targets=shrunk(scene.targets), metres_per_unit=scale)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hgs_nerfstudio.geometry.world import Similarity, normalising
+from hgs_nerfstudio.scene.files import natural_order
 from hgs_nerfstudio.scene.frame import Frame
 
 
@@ -26,6 +27,10 @@ class Scene:
     metres_per_unit: float | None = None
     clouds: dict[str, list[CloudFile]] = field(default_factory=dict)
     """The point clouds that came with it, under `given` and `lidar`."""
+
+    @property
+    def frames(self) -> list[Frame]:
+        return sorted([*self.train, *self.targets, *self.spare], key=lambda frame: natural_order(frame.name))
 
     def cloud_files(self, kind: str) -> list[Path]:
         """Those that no target traversal alone went into."""

@@ -5,11 +5,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.scene.files import natural_order
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.scene import Scene
 
 HOLD_OUT_EVERY = 8
+OWN_TRAINING_FRAMES = "train"
 
 
 def _matches(frame: Frame, choice: str) -> bool:
@@ -20,7 +20,9 @@ def _matches(frame: Frame, choice: str) -> bool:
 def _chosen(frames: list[Frame], choices: Sequence[str], scene: Scene) -> set[Frame]:
     chosen: set[Frame] = set()
     for choice in filter(None, (part.strip() for text in choices for part in text.split(","))):
-        found = {frame for frame in frames if _matches(frame, choice)}
+        found = (
+            set(scene.train or frames) if choice == OWN_TRAINING_FRAMES else {f for f in frames if _matches(f, choice)}
+        )
         if not found:
             known = sorted({name for frame in frames for name in (frame.traversal, frame.sensor) if name})
             raise HgsError(
@@ -33,7 +35,7 @@ def _chosen(frames: list[Frame], choices: Sequence[str], scene: Scene) -> set[Fr
 
 def choose_splits(scene: Scene, train: Sequence[str], target: Sequence[str]) -> Scene:
     """Apply the user's choices over the layout's own split. No frame ends up in both."""
-    frames = sorted([*scene.train, *scene.targets, *scene.spare], key=lambda frame: natural_order(frame.name))
+    frames = scene.frames
     trained, targets = _chosen(frames, train, scene), _chosen(frames, target, scene)
     has_own_split = bool(scene.train or scene.targets)
     if not train:

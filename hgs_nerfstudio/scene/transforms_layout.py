@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from hgs_nerfstudio.scene.colmap_model import checked_lens
 from hgs_nerfstudio.scene.files import ImageFinder, clean_name
 from hgs_nerfstudio.scene.frame import Frame, Lens, Mask
 from hgs_nerfstudio.scene.scene import CloudFile, Scene
+from hgs_nerfstudio.storage import write_text
 
 DISTORTION_KEYS = ("k1", "k2", "k3", "k4", "p1", "p2")
 
@@ -36,24 +38,28 @@ def names_for(paths: list[Path]) -> list[str]:
 
 def _frame(entry: dict, name: str, source: Path, finder: ImageFinder) -> Frame:
     pinhole = tuple(float(entry[key]) for key in ("fl_x", "fl_y", "cx", "cy"))
-    distortion = [float(value) for value in entry.get("distortion_params") or (entry.get(k, 0) for k in DISTORTION_KEYS)]
+    distortion = [
+        float(value) for value in entry.get("distortion_params") or (entry.get(k, 0) for k in DISTORTION_KEYS)
+    ]
     lens = nerfstudio_lens(entry.get("camera_model", "OPENCV"), (int(entry["w"]), int(entry["h"])), pinhole, distortion)
     matrix = np.array(entry["transform_matrix"], np.float64)[:3] * FLIP_YZ
-    rotation = matrix[:, :3]
-    if not (np.isfinite(matrix).all() and np.allclose(rotation.T @ rotation, np.eye(3), atol=1e-2)):
-        raise HgsError(f"{source} gives {name} a transform_matrix that is not a rigid pose. Mend or remove it.")
-    if np.linalg.det(rotation) < 0:
-        raise HgsError(f"{source} gives {name} a mirrored transform_matrix. Its axes must be x right, y up, z back.")
-    left, _, right = np.linalg.svd(rotation)
+    camera = checked_lens(lens, source).pinhole(pose_from(matrix[:, :3], matrix[:, 3]))
+    if not camera.is_valid():
+        raise HgsError(
+            f"{source} gives {name} a transform_matrix that is not finite, or is scaled or mirrored. It must be a "
+            "rigid camera-to-world pose with x right, y up and z back."
+        )
+    left, _, right = np.linalg.svd(camera.rotation)
     mask = source.parent / clean_name(entry["mask_path"]) if entry.get("mask_path") else None
     return Frame(
         name,
-        checked_lens(lens, source).pinhole(pose_from(left @ right, matrix[:, 3])),
+        camera.at(pose_from(left @ right, camera.position)),
         lens,
         finder.photo(source.parent / clean_name(entry["file_path"])),
         None if mask is None else Mask(finder.photo(mask), bright_hides=False),
         traversal=str(entry.get("traversal", "")),
         sensor=str(entry.get("camera", "")),
+        timestamp=None if entry.get("timestamp") is None else float(entry["timestamp"]),
     )
 
 
@@ -85,4 +91,26 @@ def read_transforms(root: Path, name: str = "transforms.json") -> Scene | None:
         [frame for path, frame in frames.items() if path not in held_out and path not in trained],
         scale,
         clouds,
+    )
+
+
+def write_transforms(path: Path, frames: Sequence[Frame], metres_per_unit: float, extras: Sequence[dict]) -> None:
+    """Describe pinhole frames whose images lie at their names; `extras` adds to each one's entry."""
+
+    def entry(frame: Frame) -> dict:
+        camera = frame.camera
+        lens = {
+            "fl_x": camera.fx,
+            "fl_y": camera.fy,
+            "cx": camera.cx,
+            "cy": camera.cy,
+            "w": camera.width,
+            "h": camera.height,
+        }
+        source = {"traversal": frame.traversal, "camera": frame.sensor, "timestamp": frame.timestamp}
+        return {"file_path": frame.name, "transform_matrix": (camera.pose * FLIP_YZ).tolist()} | lens | source
+
+    entries = [entry(frame) | extra for frame, extra in zip(frames, extras, strict=True)]
+    write_text(
+        path, json.dumps({"camera_model": "OPENCV", "metres_per_unit": metres_per_unit, "frames": entries}, indent=1)
     )

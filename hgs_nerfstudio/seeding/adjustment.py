@@ -67,7 +67,6 @@ def adjust_poses(cameras: Sequence[Camera], points: np.ndarray, seen: Observatio
         step = -spsolve(system.tocsc(), pull)
         changes += step.reshape(-1, 6)
         points -= (slack @ (point_pull + coupling.T @ step)).reshape(-1, 3)
-    print(errors)
     if not errors[-1] < errors[0] - WORTHWHILE:
         return None
     return [camera.at(pose_from(*pose)) for camera, *pose in zip(cameras, rotations, positions, strict=True)]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from filelock import FileLock
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from hgs_nerfstudio import storage
@@ -27,7 +27,8 @@ from hgs_nerfstudio.seeding.depth_maps import patch_match_maps, stereo_maps
 from hgs_nerfstudio.seeding.fusion import Cloud, confirm, fuse
 from hgs_nerfstudio.seeding.neighbours import keyframes
 from hgs_nerfstudio.seeding.sky import mark_sky
-from hgs_nerfstudio.seeding.sparse import MIN_POINTS, triangulate
+from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
+from hgs_nerfstudio.states import save_tensors
 
 # Raise it when a change to seeding changes its results.
 ALGORITHM_VERSION = 1
@@ -58,7 +59,7 @@ def thinned(cloud: Cloud, max_points: int) -> Cloud:
     return cloud.select(torch.from_numpy(np.sort(rows)))
 
 
-def _small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Frame]:
+def small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Frame]:
     chosen = keyframes([frame.camera for frame in frames])
     return {index: frames[index].seen_by(frames[index].camera.within(config.max_image_size)) for index in chosen}
 
@@ -73,13 +74,17 @@ def _seed(cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor]) -> See
     return Seed(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses))
 
 
-def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> Seed:
-    chosen = _small_keyframes(frames, config)
-    if len(chosen) < 2:
+def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, workspace: Path) -> SparseCloud:
+    if len(frames) < 2:
         raise HgsError(f"The camera does not move in the frames near {frames[0].path}. Seeding needs two viewpoints.")
     # Features gain from the file's own resolution, however small training is.
-    large = [f.seen_by(f.lens.pinhole(f.camera.pose).within(2 * config.max_image_size)) for f in chosen.values()]
-    sparse = triangulate(large, workspace, config)
+    large = [f.seen_by(f.lens.pinhole(f.camera.pose).within(2 * config.max_image_size)) for f in frames]
+    return triangulate(large, workspace, config)
+
+
+def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> Seed:
+    chosen = small_keyframes(frames, config)
+    sparse = sparse_cloud(list(chosen.values()), config, workspace)
     small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(chosen.values(), sparse.poses, strict=True)]
     if config.points == "sparse":
         cloud, maps = plain_cloud(sparse.points, sparse.colours), _with_sky(small)
@@ -114,8 +119,7 @@ def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.devic
             else:
                 with tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:
                     cloud, maps, poses = _reconstruct(frames, config, device, Path(workspace))
-                with storage.atomic(path) as draft:
-                    save_file({**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}}, draft)
+                save_tensors(path, {**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}})
     with reading(path, "Delete it, and seeding will run again.", SafetensorError):
         stored = load_file(path)
         cloud, poses = Cloud(*(stored.pop(name) for name in Cloud._fields)), stored.pop("poses")
@@ -128,7 +132,7 @@ def make_seed(
     """The start that `config` asks for. `own_cloud` reads the scene's given or lidar cloud into the frames' world."""
     if config.points in ("dense", "sparse"):
         return reconstruct(frames, config, device)
-    cloud, small = thinned(own_cloud(config.points), config.max_points), _small_keyframes(frames, config)
+    cloud, small = thinned(own_cloud(config.points), config.max_points), small_keyframes(frames, config)
     return _seed(cloud, small, _with_sky(list(small.values())))
 
 

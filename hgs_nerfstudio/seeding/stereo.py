@@ -48,8 +48,7 @@ class _Matcher:
         self.sources = []
         for camera, grey in sources:
             # A pixel lands at (at_infinity + inverse depth · shift), in grid_sample's coordinates from −1 to 1.
-            to_grid = rays.new_tensor([[2 / camera.width, 0, -1], [0, 2 / camera.height, -1], [0, 0, 1]])
-            to_grid = to_grid @ rays.new_tensor(camera.matrix @ camera.rotation.T)
+            to_grid = rays.new_tensor(camera.grid_matrix)
             shift = to_grid @ rays.new_tensor(reference.camera.position - camera.position)
             bordered = grey.clone()
             bordered[[0, -1]] = bordered[:, [0, -1]] = torch.nan

@@ -9,6 +9,7 @@ from hgs_nerfstudio.splats.start import Part
 
 # A Gaussian that has been wider on screen than this radius, in pixels, is split; a smaller one is copied.
 SPLIT_RADIUS = 4.0
+PART_PULL = [1, 0, 0]
 Optimizers = dict[str, torch.optim.Optimizer]
 
 
@@ -33,7 +34,7 @@ def grow(
     params: nn.ParameterDict, optimizers: Optimizers, ledger: dict[str, Tensor], threshold: float, budget: int
 ) -> None:
     """Double the Gaussians pulled harder than `threshold`, hardest first, until there are `budget` in all."""
-    pull = ledger["pull"] / ledger["views"].clamp(min=1) * (ledger["parts"] != Part.SKY)
+    pull = ledger["pull"] / ledger["views"].clamp(min=1) * torch.tensor(PART_PULL)[ledger["parts"].long()]
     count = min(int((pull > threshold).sum()), max(0, budget - len(pull)))
     chosen = torch.zeros_like(pull, dtype=torch.bool).index_fill_(0, pull.topk(count).indices, True)
     is_split = chosen & (ledger["radius"] > SPLIT_RADIUS)

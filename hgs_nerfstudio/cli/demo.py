@@ -1,0 +1,30 @@
+from pathlib import Path
+
+
+def demo(output: Path = Path("hgs-demo"), steps: int = 1200, frames: int = 40, width: int = 480) -> None:
+    """Generate a three-lane street, train on one lane, and show the other two. It downloads nothing.
+
+    Args:
+        output: The folder for the scene, the run, comparison.png and comparison.mp4.
+        steps: Training steps.
+        frames: Frames a lane.
+        width: Of each frame, in pixels.
+    """
+    from hgs_nerfstudio import storage, training
+    from hgs_nerfstudio.console import say
+    from hgs_nerfstudio.outputs.comparison import write_comparison
+    from hgs_nerfstudio.run import Run
+    from hgs_nerfstudio.scene.options import SceneOptions
+    from hgs_nerfstudio.street.capture import ensure_capture
+    from hgs_nerfstudio.street.config import CaptureConfig
+
+    picture, video = output / "comparison.png", output / "comparison.mp4"
+    for path in (picture, video) if not (output / "scene").exists() else ():
+        storage.refuse_existing(path, overwrite=False)
+    ensure_capture(
+        CaptureConfig(seed=1, frames=frames, width=width, height=width * 9 // 16, flaws=0.3), output / "scene"
+    )
+    config = training.method_config("hybrid-gs-lite", {"max-num-iterations": steps})
+    run = Run(training.train(config, SceneOptions(output / "scene"), output / "runs", f"{steps}-steps"))
+    write_comparison(run, picture, video)
+    say(f"Look at {picture} and {video}. The run is {run.checkpoint.parents[1] / 'config.yml'}")

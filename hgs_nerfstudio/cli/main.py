@@ -1,0 +1,35 @@
+"""The entry point."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import tyro
+
+from hgs_nerfstudio.cli import finetune
+from hgs_nerfstudio.cli.benchmark import benchmark
+from hgs_nerfstudio.cli.check import check
+from hgs_nerfstudio.cli.curate import curate
+from hgs_nerfstudio.cli.demo import demo
+from hgs_nerfstudio.cli.enhance import enhance
+from hgs_nerfstudio.cli.export import export
+from hgs_nerfstudio.cli.generate import generate
+from hgs_nerfstudio.cli.masks import masks
+from hgs_nerfstudio.cli.render import render
+from hgs_nerfstudio.cli.report import report
+from hgs_nerfstudio.cli.score import score
+from hgs_nerfstudio.cli.seed import seed
+from hgs_nerfstudio.errors import exit_on_error
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    with exit_on_error():
+        commands: list[Callable[..., None]] = [demo, check, masks, seed, render, export, score, report, enhance]
+        commands += [generate, curate, finetune.command_for(arguments), benchmark]
+        tyro.extras.subcommand_cli_from_dict(
+            {command.__name__: command for command in commands},
+            prog="hgs",
+            description="Tools around ns-train hybrid-gs.",
+            args=arguments,
+            config=(tyro.conf.OmitArgPrefixes,),
+        )

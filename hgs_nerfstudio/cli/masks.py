@@ -1,0 +1,17 @@
+from hgs_nerfstudio.masking.config import MaskConfig
+from hgs_nerfstudio.scene.options import SceneOptions
+
+
+def masks(scene: SceneOptions, options: MaskConfig) -> None:
+    """Find movable objects and sky in a scene's photographs. The masks go to the cache, where training finds them."""
+    from hgs_nerfstudio import storage
+    from hgs_nerfstudio.console import say
+    from hgs_nerfstudio.devices import best_device
+    from hgs_nerfstudio.masking.grounded_sam import make_masks
+
+    street = scene.read()
+    for frame in street.train:
+        frame.check()
+    # Targets' masks serve masked scores and curation.
+    make_masks([*street.train, *(frame for frame in street.targets if frame.path.is_file())], options, best_device())
+    say(f"The masks are in {storage.cache_folder() / 'masks'}. They stand in wherever the scene has none of its own.")

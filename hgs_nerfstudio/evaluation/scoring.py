@@ -1,0 +1,123 @@
+"""Scoring a run or a folder of renders against a scene's photographs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from hgs_nerfstudio import images
+from hgs_nerfstudio.console import progress, say
+from hgs_nerfstudio.devices import best_device
+from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.evaluation.config import ScoreConfig
+from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
+from hgs_nerfstudio.evaluation.metrics import measure
+from hgs_nerfstudio.evaluation.perceptual import Perceptual
+from hgs_nerfstudio.outputs.folder import quantised
+from hgs_nerfstudio.scene.frame import Frame
+
+if TYPE_CHECKING:
+    from hgs_nerfstudio.run import Run
+
+TRAINING = "training views"
+REGIONS = ("full", "masked")
+Row = dict[str, Any]
+Pictures = Callable[[Frame], np.ndarray]
+
+
+def with_truth(frames: Sequence[Frame], truth: Path | None) -> list[Frame]:
+    """The frames, with their photographs taken from the folder `truth` where it has them."""
+    found = {} if truth is None else images.images_below(truth)
+    if truth is not None and not any(frame.stem in found for frame in frames):
+        raise HgsError(f"{truth} has no photograph named after a target. Give --truth the folder that holds them.")
+    return [replace(frame, path=found.get(frame.stem, frame.path)) for frame in frames]
+
+
+def run_pictures(run: "Run", enhance: bool) -> Pictures:
+    return lambda frame: quantised(run.render(frame.camera, enhance).rgb)
+
+
+def folder_pictures(folder: Path, chosen: Sequence[tuple[Frame, Row]]) -> tuple[list[tuple[Frame, Row]], Pictures]:
+    """The frames that a folder of renders covers, which must be all of a group or none, and their pictures."""
+    found = images.images_below(folder)
+    groups = {row["group"] for frame, row in chosen if frame.stem in found}
+    missing = [
+        frame.stem for frame, row in chosen if frame.stem not in found and (row["group"] in groups or not groups)
+    ]
+    if missing:
+        raise HgsError(f"{folder} lacks {len(missing)} renders, such as {missing[0]}.png. Run hgs render again.")
+    return [entry for entry in chosen if entry[1]["group"] in groups], lambda frame: images.read_rgb(found[frame.stem])
+
+
+def frames_to_score(
+    train: Sequence[Frame], targets: Sequence[Frame], metres_per_unit: float | None, config: ScoreConfig
+) -> list[tuple[Frame, Row]]:
+    """Every `config.every`-th frame of each camera that has a photograph, with its group and distance."""
+    if config.every < 1:
+        raise HgsError("--every must be at least 1.")
+    if metres_per_unit is None:
+        say("The scene gives no scale, so levels take a unit for a metre. --metres-per-unit or --load-config sets it.")
+    targets = with_truth(targets, config.truth)
+    labelled = [(frame, TRAINING, 0.0) for frame in train]
+    for frame, gap in zip(targets, remoteness(train, targets, metres_per_unit or 1.0), strict=True):
+        labelled.append((frame, LEVEL_NAMES[gap.level], gap.metres))
+    series = defaultdict(list)
+    for frame, group, metres in labelled:
+        if frame.path.is_file():
+            series[group, frame.traversal, frame.sensor].append(
+                (frame, {"name": frame.stem, "group": group, "metres": metres})
+            )
+    if withheld := sum(not frame.path.is_file() for frame in targets):
+        say(
+            f"{withheld} of {len(targets)} targets have no photograph and are not scored. --truth names a folder of them."
+        )
+    return [entry for entries in series.values() for entry in entries[:: config.every]]
+
+
+def score_frames(chosen: Sequence[tuple[Frame, Row]], pictures: Pictures, config: ScoreConfig) -> list[Row]:
+    """A row a frame. Photographs are shrunk to the pictures' size."""
+    device = best_device()
+    perceptual, rows = None if config.lpips == "none" else Perceptual(config.lpips, device), []
+    for frame, row in progress(chosen, "Scoring"):
+        picture = pictures(frame)
+        rgb, keep = frame.seen_by(frame.camera.resized(*picture.shape[1::-1])).load()
+        image, truth = images.to_tensor(picture, device), images.to_tensor(rgb, device)
+        full = masked = measure(image, truth, None, perceptual, config.protocol)
+        if keep is not None and keep.any():
+            masked = measure(
+                image, truth, torch.from_numpy(keep).to(device)[..., None].float(), perceptual, config.protocol
+            )
+        rows.append(row | {"full": full} | ({"masked": masked} if keep is None or keep.any() else {}))
+    return rows
+
+
+def summarise(rows: Sequence[Row], key: str = "group") -> dict[str, Row]:
+    """Each group's frame count and mean figures."""
+    summary: dict[str, Row] = {}
+    for group in sorted({row[key] for row in rows}, key=lambda name: (name != TRAINING, name)):
+        members = [row for row in rows if row[key] == group]
+        summary[group] = {"frames": len(members)}
+        for region in REGIONS:
+            if figures := [row[region] for row in members if region in row]:
+                summary[group][region] = {name: float(np.mean([f[name] for f in figures])) for name in figures[0]}
+    return summary
+
+
+def table(summary: dict[str, Row]) -> list[list[str]]:
+    """A header, then a line for each group and region."""
+    names = next((list(entry["full"]) for entry in summary.values()), [])
+    lines = [["views", "frames", "pixels", *names]]
+    for group, entry in summary.items():
+        for region in (region for region in REGIONS if region in entry):
+            values = (f"{entry[region][name]:.{2 if name == 'psnr' else 4}f}" for name in names)
+            lines.append([group, str(entry["frames"]), region, *values])
+    return lines
+
+
+def as_text(lines: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,1 @@
+"""Training enhancers: pairs of renders and photographs, and the loop that learns from them."""

@@ -1,0 +1,1 @@
+"""Masks for captures that have none."""

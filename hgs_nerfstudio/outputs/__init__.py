@@ -1,0 +1,1 @@
+"""Writing renders out: image folders, videos and camera paths."""

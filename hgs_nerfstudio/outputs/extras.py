@@ -1,0 +1,19 @@
+"""What to write beside the pictures."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Extras:
+    depth: bool = False
+    """Write depth/NAME.npy: float32 metres along the camera's axis, 0 for sky."""
+    opacity: bool = False
+    """Write opacity/NAME.png."""
+    confidence: bool = False
+    """Write confidence/NAME.png."""
+    video: bool = False
+    """Write an MP4 for each traversal and camera."""
+    scene: bool = False
+    """Write transforms.json, with poses, intrinsics and timestamps, so that the folder is itself a scene."""
+    fps: int = 10
+    """The frame rate of videos and camera paths."""
