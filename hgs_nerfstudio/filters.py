@@ -51,12 +51,15 @@ def pad_edges(plane: Tensor, margin: int) -> Tensor:
     return F.pad(plane[None], [margin] * 4, mode="replicate")[0]
 
 
+def middle_of(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
+
+
 def median3(plane: Tensor) -> Tensor:
     """The median of three across, then of three down, for [H, W]."""
     plane = pad_edges(plane, 1)
     for axis in (0, 1):
-        a, b, c = (plane.narrow(axis, start, plane.shape[axis] - 2) for start in range(3))
-        plane = torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
+        plane = middle_of(*(plane.narrow(axis, start, plane.shape[axis] - 2) for start in range(3)))
     return plane
 
 

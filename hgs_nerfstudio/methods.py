@@ -34,8 +34,8 @@ def _method(name: str, description: str, steps: int, pipeline: HybridPipelineCon
         optimizers={
             # A share of each Gaussian's distance from the cameras.
             "means": _group(4e-4, 1e-5),
-            "scales": _group(5e-3),
-            "quats": _group(1e-3),
+            "scales": _group(1.5e-2, 5e-3),
+            "quats": _group(4e-3, 1e-3),
             "opacities": _group(5e-2),
             "features_dc": _group(1e-2, 2.5e-3),
             "features_rest": _group(2.5e-3 / 20),
@@ -71,7 +71,7 @@ hybrid_gs_paper = _method(
     "The paper's recipe: plain splats from dense points, then Difix, with no refinement.",
     FULL_RUN,
     HybridPipelineConfig(
-        model=HybridModelConfig(street=plain_splats(), reset_alpha_every=30),
+        model=HybridModelConfig(street=plain_splats(), reset_alpha_every=30, rasterize_mode="classic"),
         seed=SeedConfig(adjust_poses=False),
         refinement=RefinementConfig(rounds=0),
     ),

@@ -15,6 +15,10 @@ class EnhancerConfig:
     precision: Precision = "auto"
     """auto is bf16 where the device computes in it natively, and fp32 elsewhere."""
 
+    @property
+    def is_off(self) -> bool:
+        return self.model.lower() == "none"
+
 
 @dataclass
 class RefinementConfig:

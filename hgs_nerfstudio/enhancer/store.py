@@ -68,7 +68,7 @@ def read_enhancer(model: str) -> Enhancer:
 
 
 def load_enhancer(config: EnhancerConfig, device: torch.device) -> Enhancer | None:
-    if config.model.lower() == "none":
+    if config.is_off:
         return None
     return read_enhancer(config.model).for_inference(device, compute_dtype(config.precision, device))
 

@@ -34,6 +34,10 @@ class Camera:
         return self.width, self.height
 
     @property
+    def vertical_fov(self) -> float:
+        return float(2 * np.arctan(self.height / 2 / self.fy))
+
+    @property
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 class Ground(NamedTuple):
     heights: Tensor
-    """[X, Y] in cells; NaN away from the drive"""
+    """[X, Y] in cells; NaN away from the drive, and all along the border"""
     axes: Tensor
     """[3, 3] the grid's x, y and up as rows, in the world"""
     origin: Tensor
@@ -19,14 +19,17 @@ class Ground(NamedTuple):
     def to(self, device: torch.device) -> "Ground":
         return Ground(self.heights.to(device), self.axes.to(device), self.origin.to(device), self.cell)
 
-    def measure(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Each world point's height above the ground, NaN off the grid, and the ground's normal there."""
-        local = (points - self.origin) @ self.axes.T / self.cell
-        # The grid's border is all NaN, so clamping marks whatever lies outside.
-        x, y = (local[:, axis].nan_to_num().clamp(0, self.heights.shape[axis] - 1.5) for axis in (0, 1))
-        stride = self.heights.shape[1]
-        first, across, along = x.long() * stride + y.long(), x.frac(), y.frac()
-        a, b, c, d = (self.heights.take(first + step) for step in (0, 1, stride, stride + 1))
-        near, far = a.lerp(b, along), c.lerp(d, along)
-        normals = torch.stack([near - far, (a - b).lerp(c - d, across), torch.ones_like(a)], dim=1)
-        return (local[:, 2] - near.lerp(far, across)) * self.cell, F.normalize(normals, dim=1) @ self.axes
+    def height_above(self, points: Tensor) -> Tensor:
+        """For [..., 3] world points; NaN off the grid."""
+        local = (points.reshape(-1, 3) - self.origin) @ (self.axes.T / self.cell)
+        grid = local[:, :2].nan_to_num() * (2 / (local.new_tensor(self.heights.shape) - 1)) - 1
+        below = F.grid_sample(self.heights.T[None, None], grid[None, None], padding_mode="border", align_corners=True)
+        return ((local[:, 2] - below.flatten()) * self.cell).view(points.shape[:-1])
+
+    def dropped(self, points: Tensor) -> Tensor:
+        """The points moved straight down onto the ground, where there is any."""
+        return points - self.height_above(points).nan_to_num()[..., None] * self.axes[2]
+
+    def normals(self, points: Tensor) -> Tensor:
+        rises = self.height_above(points[:, None] + 0.01 * self.cell * self.axes) - self.height_above(points)[:, None]
+        return F.normalize(rises.nan_to_num() + 1e-9 * rises.new_tensor([0, 0, 1]), eps=1e-20) @ self.axes

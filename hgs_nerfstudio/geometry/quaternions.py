@@ -10,11 +10,7 @@ def multiply(first: Tensor, second: Tensor) -> Tensor:
     return torch.cat([a * b - (u * v).sum(-1, keepdim=True), a * v + b * u + torch.linalg.cross(u, v)], dim=-1)
 
 
-def facing(normals: Tensor, quats: Tensor | None = None) -> Tensor:
-    """`quats`, or no rotation, turned the shortest way until the third axis lies along `normals`, either way round."""
-    quats = normals.new_tensor([[1, 0, 0, 0]]) if quats is None else F.normalize(quats, dim=-1)
-    w, x, y, z = quats.unbind(-1)
-    axis = torch.stack([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)], dim=-1)
-    cosine = (axis * normals).sum(-1, keepdim=True)
-    turn = torch.cat([1 + cosine.abs(), torch.linalg.cross(axis, normals.where(cosine >= 0, -normals))], dim=-1)
-    return multiply(F.normalize(turn, dim=-1), quats)
+def facing(normals: Tensor) -> Tensor:
+    """The shortest turns that lay z along unit `normals`, either way round. A zero normal gives no turn."""
+    x, y, z = normals.where(normals[..., 2:] >= 0, -normals).unbind(-1)
+    return F.normalize(torch.stack([1 + z, -y, x, torch.zeros_like(z)], dim=-1), dim=-1)

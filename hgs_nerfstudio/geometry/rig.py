@@ -12,7 +12,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.poses import pose_from, unit
 from hgs_nerfstudio.geometry.world import up_direction
-from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.frame import Frame, in_order
 
 # Frames with one number that stand further apart than this many metres are not of one vehicle.
 MAX_RIG_SIZE = 6.0
@@ -47,9 +47,9 @@ def _instant(frame: Frame) -> tuple:
 
 
 def vehicles(frames: Sequence[Frame], metres_per_unit: float) -> dict[str, Vehicle]:
-    """The vehicle behind each frame, by its name. Frames must be in the order they were taken."""
+    """The vehicle behind each frame, by its name. Names must sort in the order the frames were taken."""
     up, by_sensor = up_direction([frame.camera for frame in frames]), defaultdict(list)
-    for frame in frames:
+    for frame in in_order(frames):
         by_sensor[frame.traversal, frame.sensor].append(frame)
     own, aheadness, together = {}, {}, defaultdict(list)
     for series in by_sensor.values():

@@ -12,7 +12,7 @@ from hgs_nerfstudio.geometry.camera import FLIP_YZ, Camera
 
 def write_camera_path(path: Path, cameras: Sequence[Camera], fps: int) -> None:
     def lens(camera: Camera) -> dict[str, float]:
-        return {"fov": np.degrees(2 * np.arctan(camera.height / 2 / camera.fy)), "aspect": camera.width / camera.height}
+        return {"fov": np.degrees(camera.vertical_fov), "aspect": camera.width / camera.height}
 
     matrices = [(camera.pose * FLIP_YZ).ravel().tolist() for camera in cameras]
     pairs, timing = list(zip(matrices, cameras, strict=True)), {"override_transition_enabled": False}

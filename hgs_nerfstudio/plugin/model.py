@@ -27,7 +27,7 @@ from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.splats import growth, priors
 from hgs_nerfstudio.splats.exposure import Exposure
-from hgs_nerfstudio.splats.start import distance_to_cameras
+from hgs_nerfstudio.splats.start import Layer, assemble, distance_to_cameras
 from hgs_nerfstudio.splats.survey import Survey
 
 NEAR_METRES = 0.2
@@ -56,10 +56,11 @@ class HybridModel(SplatfactoModel):
         colour = self.config.background_color
         self.background_color = torch.full((3,), 0.5) if colour == "random" else get_color(colour)
 
-    def begin(self, survey: Survey, gaussians: Gaussians, parts: Tensor) -> None:
+    def begin(self, survey: Survey, layers: list[Layer]) -> None:
+        gaussians, parts = assemble(layers, self.config.sh_degree)
         reach = distance_to_cameras(gaussians.means, [frame.camera for frame in self.frames])
         self._adopt(gaussians._asdict())
-        ledger = growth.new_ledger(parts, reach)
+        ledger = growth.new_ledger(parts, reach, gaussians.features_dc.clone())
         self.set_extra_state({"survey": survey.stored(), "ledger": ledger, "step": 0, "total_steps": self.total_steps})
 
     def _adopt(self, parameters: Mapping[str, Tensor]) -> None:
@@ -145,9 +146,12 @@ class HybridModel(SplatfactoModel):
         if crop is not None:
             inside = crop.within(gaussians.means).flatten()
             gaussians = Gaussians(*(values[inside] for values in gaussians))
-        raster = self.rasterize(self.corrections.apply(camera), gaussians)
+        corrected = self.corrections.apply(camera)
+        raster = self.rasterize(corrected, gaussians)
         depth = raster.alpha / raster.depth if self._uses_inverse_depth else raster.depth / raster.alpha
         depth = depth.nan_to_num(0, 0)
+        if self._ground is not None:
+            depth = priors.exact_on_road(depth[..., 0], corrected, self._ground, self.survey.metres_per_unit)[..., None]
         return {
             "rgb": self._colour(raster, camera, background).clamp_(0, 1),
             "depth": depth.where(depth > 0, depth.max().clamp(min=1)),
@@ -186,8 +190,8 @@ class HybridModel(SplatfactoModel):
         terms = {"main_loss": losses.photometric_loss(rgb, *self.truth_for(rgb, batch), self.config.ssim_lambda)}
         if self.training:
             if (guide := self.survey.inverse_depths.get(batch.get("image_idx", -1))) is not None:
-                guide = priors.trusted_depths(guide.to(self.device), (rgb.shape[1], rgb.shape[0]))
-                error = priors.depth_loss(outputs["inverse_depth"][..., 0], guide, self.survey.metres_per_unit)
+                rendered, guide = outputs["inverse_depth"][..., 0], guide.to(self.device)
+                error = priors.depth_loss(rendered, guide, self.survey.metres_per_unit)
                 terms["depth_loss"] = self.config.street.depth_weight * error
             self.camera_optimizer.get_loss_dict(terms)
         return terms
@@ -216,9 +220,9 @@ class HybridModel(SplatfactoModel):
                 growth.fade(self.opacities, self.ledger["parts"], 2 * config.cull_alpha_thresh)
         if is_round or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
             if street.max_stretch:
-                priors.limit_stretch(self.scales, street.max_stretch)
+                priors.limit_shapes(self.scales, self.ledger, street.max_stretch)
             if self._ground is not None:
-                priors.clear_road(self.gaussians, self.ledger["parts"], self._ground, self.survey.metres_per_unit)
+                priors.keep_road_clear(self.gaussians, self.ledger, self._ground, self.survey.metres_per_unit)
 
     @cached_property
     def _perceptual(self) -> Perceptual | None:

@@ -37,6 +37,8 @@ class HybridModelConfig(SplatfactoModelConfig):
     """Reset opacity after this many rounds of a 30,000-step run. 0 never does."""
     cull_alpha_thresh: float = 0.02
     """Gaussians fainter than this are removed."""
+    rasterize_mode: Literal["classic", "antialiased"] = "antialiased"
+    """antialiased keeps the road's thin Gaussians from swelling in the distance."""
     lpips: Literal["alex", "vgg"] = "alex"
     """The network behind ns-eval's LPIPS."""
 

@@ -19,7 +19,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.plugin.dataset import as_batch
 from hgs_nerfstudio.plugin.model import Outputs
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
-from hgs_nerfstudio.plugin.viewer import ViewerControls
+from hgs_nerfstudio.plugin.viewer import StreetPanel
 from hgs_nerfstudio.raster import cuda
 from hgs_nerfstudio.scene.coverage import check_training_frames
 from hgs_nerfstudio.seeding.seed import make_seed
@@ -46,7 +46,7 @@ class HybridPipeline(VanillaPipeline):
         self._model.post_process = self._post_process
         self.pseudo_views = pseudo_views.PseudoViews()
         self.references = ReferenceViews(dataset.frames, dataset.photo, self.splat_view, self.device)
-        self.controls = ViewerControls(self)
+        self.panel = StreetPanel(self)
 
     @cached_property
     def enhancer(self) -> Enhancer | None:
@@ -58,11 +58,7 @@ class HybridPipeline(VanillaPipeline):
         frames = manager.train_dataset.frames
         check_training_frames(frames, manager.train_dataset.photo)
         seed = make_seed(frames, self.config.seed, self.device, manager.own_cloud)
-        self.model.begin(
-            *survey_street(
-                frames, seed, manager.metres_per_unit, options.street, options.sh_degree, options.max_gaussians
-            )
-        )
+        self.model.begin(*survey_street(frames, seed, manager.metres_per_unit, options.street, options.max_gaussians))
         self._compile_kernels()
 
     def _compile_kernels(self) -> None:
@@ -125,7 +121,7 @@ class HybridPipeline(VanillaPipeline):
         return confidence_map(camera, outputs["depth"][..., 0], outputs["accumulation"][..., 0], witnesses)
 
     def _post_process(self, camera: Camera, outputs: Outputs) -> Tensor:
-        if not self.controls.allows_enhancing():
+        if not self.panel.allows_enhancing():
             return outputs["rgb"]
         with exit_on_error():
             return self.enhance(camera, outputs)
@@ -143,6 +139,7 @@ class HybridPipeline(VanillaPipeline):
             keep = (self.confidence(camera, outputs) >= config.min_confidence).cpu().numpy()
             self.pseudo_views.add(camera, images.to_bytes(self.enhance(camera, outputs)), keep)
         self.pseudo_views.rounds = number
+        self.panel.draw_pseudo_views()
         say(f"Training goes on with {len(self.pseudo_views)} pseudo views.")
 
     def get_train_loss_dict(self, step: int) -> tuple[Outputs, dict[str, Tensor], dict[str, Any]]:

@@ -1,36 +1,120 @@
-"""Our controls in nerfstudio's viewer."""
+"""Our panel in nerfstudio's viewer."""
 
 import threading
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from nerfstudio.viewer.render_state_machine import RenderStateMachine
-from nerfstudio.viewer.viewer_elements import ViewerCheckbox
-from torch import nn
+from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO as VIEWER_SCALE
+from nerfstudio.viewer.viewer_elements import ViewerControl
+from scipy.spatial.transform import Rotation
 
+from hgs_nerfstudio import images
 from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry import rig
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.offset import Offset
+from hgs_nerfstudio.geometry.poses import pose_from
 
 if TYPE_CHECKING:
     from hgs_nerfstudio.plugin.pipeline import HybridPipeline
 
+SLIDERS = {
+    "lateral": ("Right (m)", 12.0),
+    "height": ("Up (m)", 4.0),
+    "forward": ("Ahead (m)", 12.0),
+    "pitch": ("Pitch (°)", 45.0),
+    "yaw": ("Yaw (°)", 180.0),
+}
+THUMBNAIL_WIDTH = 128
+REFERENCE_COLOUR, PSEUDO_COLOUR = (30, 200, 90), (235, 90, 10)
 
-class ViewerControls(nn.Module):
-    """A module only because the viewer looks for controls in those."""
 
+def _wxyz(camera: Camera) -> np.ndarray:
+    return np.roll(Rotation.from_matrix(camera.rotation).as_quat(), 1)
+
+
+class StreetPanel(ViewerControl):
     def __init__(self, pipeline: "HybridPipeline") -> None:
-        super().__init__()
-        self._load_enhancer = lambda: pipeline.enhancer
-        self._is_enhancing = False
-        self.enhance = ViewerCheckbox("Enhance at rest", False, cb_hook=self._switch_enhancer)
+        self._pipeline, self._is_enhancing = pipeline, False
+        self._pseudo_handles: list[Any] = []
+        self._show_pseudo: Any = None
 
-    def _switch_enhancer(self, box: ViewerCheckbox) -> None:
+    def _setup(self, viewer: Any) -> None:
+        super()._setup(viewer)
+        gui, pipeline = self.viser_server.gui, self._pipeline
+        self._frames = {frame.name: frame for frame in (*pipeline.datamanager.targets, *pipeline.model.frames)}
+        with gui.add_folder("hybrid-gs", order=-1):
+            self._camera = gui.add_dropdown("Camera", list(self._frames), hint="The targets, then the training frames")
+            jump = gui.add_button("Go to camera")
+            self._sliders = {
+                name: gui.add_slider(label, -reach, reach, 0.1, 0.0) for name, (label, reach) in SLIDERS.items()
+            }
+            self._enhance = gui.add_checkbox("Enhance at rest", False, disabled=pipeline.config.enhancer.is_off)
+            self._reference = gui.add_text("Reference", "", disabled=True)
+            self._show_pseudo = gui.add_checkbox("Pseudo views", False)
+        jump.on_click(self._jump)
+        for control in (self._camera, *self._sliders.values()):
+            control.on_update(self._jump)
+        self._enhance.on_update(self._switch_enhancer)
+        self._show_pseudo.on_update(lambda _: self.draw_pseudo_views())
+        self.viser_server.on_client_connect(lambda client: client.camera.on_update(self._show_reference))
+
+    @cached_property
+    def _vehicles(self) -> dict[str, rig.Vehicle]:
+        return rig.vehicles(list(self._frames.values()), self._pipeline.model.survey.metres_per_unit)
+
+    def _jump(self, event: Any) -> None:
+        frame, metres = self._frames[self._camera.value], self._pipeline.model.survey.metres_per_unit
+        offset = Offset(**{name: slider.value for name, slider in self._sliders.items()})
+        camera = rig.moved(frame.camera, self._vehicles[frame.name], offset, metres)
+        with event.client.atomic():
+            view = event.client.camera
+            view.fov, view.position, view.wxyz = camera.vertical_fov, camera.position * VIEWER_SCALE, _wxyz(camera)
+            # The camera orbits this point, so it should be in the street.
+            view.look_at = (camera.position + camera.rotation[:, 2] * 10 / metres) * VIEWER_SCALE
+
+    def _draw(self, name: str, camera: Camera, rgb: np.ndarray, colour: tuple[int, int, int]) -> Any:
+        return self.viser_server.scene.add_camera_frustum(
+            name,
+            camera.vertical_fov,
+            camera.width / camera.height,
+            scale=0.3 * VIEWER_SCALE / self._pipeline.model.survey.metres_per_unit,
+            color=colour,
+            image=images.resize(rgb, camera.within(THUMBNAIL_WIDTH).size),
+            wxyz=_wxyz(camera),
+            position=camera.position * VIEWER_SCALE,
+        )
+
+    def _show_reference(self, view: Any) -> None:
+        pose = pose_from(Rotation.from_quat(np.roll(view.wxyz, -1)).as_matrix(), view.position / VIEWER_SCALE)
+        index = self._pipeline.model.pose_index.nearest(pose)
+        frame = self._pipeline.model.frames[index]
+        if self._reference.value != frame.name:
+            self._reference.value = frame.name
+            photo = self._pipeline.datamanager.train_dataset.photo(index)
+            self._draw("/reference", frame.camera, photo.rgb, REFERENCE_COLOUR)
+
+    def draw_pseudo_views(self) -> None:
+        if self._show_pseudo is None:
+            return
+        views, is_shown = self._pipeline.pseudo_views, self._show_pseudo.value
+        for index in range(len(self._pseudo_handles), len(views) if is_shown else 0):
+            camera, photo = views.view(index)
+            self._pseudo_handles.append(self._draw(f"/pseudo_views/{index}", camera, photo.rgb, PSEUDO_COLOUR))
+        for handle in self._pseudo_handles:
+            handle.visible = is_shown
+
+    def _switch_enhancer(self, _: Any) -> None:
         # Loading happens here, because the render thread may be interrupted at any line.
         try:
-            self._is_enhancing = box.value and self._load_enhancer() is not None
+            self._is_enhancing = self._enhance.value and self._pipeline.enhancer is not None
         except HgsError as error:
             say(str(error))
-        if box.value != self._is_enhancing:
-            box.value = False
+            self._enhance.value = False
+        self.viewer._trigger_rerender()
 
     def allows_enhancing(self) -> bool:
         """Always, outside the viewer. In it, only when switched on and the camera rests."""

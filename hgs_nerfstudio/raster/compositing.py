@@ -18,6 +18,7 @@ from hgs_nerfstudio.raster.lanes import (
     lane_numbers,
     least,
     load,
+    prefetch,
     spread,
     store,
     where,
@@ -40,6 +41,8 @@ from hgs_nerfstudio.raster.tiles import (
 )
 
 MIN_TRANSMITTANCE = 1e-4
+# A tile meets its splats in order of depth, which is no order in memory.
+LOOK_AHEAD = 8
 LOG2_E = 1.4426950408889634
 # Planes: red, green, blue and depth (going backward, their gradients); transmittance; the loss yet to be explained.
 CHANNELS, LIGHT, REMAINDER, PLANES = 4, 4, 5, 6
@@ -103,6 +106,7 @@ def _blend(shape: tuple, dx: Lanes, dy: Lanes, light: Lanes) -> tuple[Lanes, Lan
 def _tile_forward(tile: int, splats: Table, starts: Table, entries: Table, image: Table, state: Table) -> None:
     left, top, width, height = _open_tile(tile, image, state)
     for entry in range(starts[tile], starts[tile + 1]):
+        prefetch(splats, entries[min(entry + LOOK_AHEAD, len(entries) - 1), 0] * WIDTH)
         x0, x1, y0, y1, dx, dy = _place(splats, entries[entry, 0], left, top)
         shape, colour = _appearance(splats, entries[entry, 0])
         for x in range(x0, x1):
@@ -136,6 +140,9 @@ def _tile_backward(
             for channel in range(CHANNELS):
                 state[_pixel(x, y) + channel * WIDTH] = v_image[top + y, left + x, channel]
     for entry in range(starts[tile], starts[tile + 1]):
+        coming = min(entry + LOOK_AHEAD, len(entries) - 1)
+        prefetch(splats, entries[coming, 0] * WIDTH)
+        prefetch(v_slots, entries[coming, 1] * WIDTH)
         x0, x1, y0, y1, dx0, dy0 = _place(splats, entries[entry, 0], left, top)
         shape, colour = _appearance(splats, entries[entry, 0])
         v_x = v_y = v_a = v_b = v_c = v_opacity = v_red = v_green = v_blue = v_depth = abs_x = abs_y = spread(0)

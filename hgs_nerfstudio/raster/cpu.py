@@ -1,5 +1,6 @@
 """The Numba back end as one autograd function. Its gradients are sparse: rows for the visible Gaussians alone."""
 
+import math
 from typing import Any
 
 import numba
@@ -21,8 +22,10 @@ def as_table(tensor: Tensor) -> np.ndarray:
 
 
 def _empty(*shape: int) -> np.ndarray:
-    # torch aligns its memory to cache lines, which are as long as a splat's row.
-    return torch.empty(shape, dtype=torch.float32).numpy()
+    """Aligned to a cache line, which is a splat's row. NumPy asks for huge pages, and so faults less than torch."""
+    memory = np.empty(math.prod(shape) + WIDTH, np.float32)
+    start = -memory.ctypes.data // 4 % WIDTH
+    return memory[start : start + math.prod(shape)].reshape(shape)
 
 
 class _Pass:

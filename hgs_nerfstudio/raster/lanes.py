@@ -157,6 +157,19 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     return types.void(array, types.intp, _lanes), lower
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start fetching a flat index into the cache."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_element(context, builder, signature, values, values[1]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+    return types.void(array, types.intp), lower
+
+
 def _cells(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """For arguments (table, rows, column), the address of each lane's cell."""
     table = context.make_array(signature.args[0])(context, builder, values[0])

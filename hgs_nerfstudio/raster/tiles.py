@@ -4,9 +4,9 @@ A tile is one thread's work at a time. It is made of blocks, whose 16 pixels are
 """
 
 import numpy as np
-from numba import njit
+from numba import get_num_threads, prange
 
-from hgs_nerfstudio.raster.lanes import inlined
+from hgs_nerfstudio.raster.lanes import inlined, kernel, prefetch
 
 BLOCK_WIDTH, BLOCK_HEIGHT = 8, 2
 BLOCKS_ACROSS, BLOCKS_DOWN = 4, 16
@@ -16,49 +16,68 @@ MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.999
 # A splat's row. LEFT to BOTTOM are the blocks that it reaches, ends excluded.
 X, Y, CONIC, OPACITY, RGB, DEPTH, LEFT, RIGHT, TOP, BOTTOM, RADIUS, Z = 0, 1, 2, 5, 6, 9, 10, 11, 12, 13, 14, 15
 # A row of gradients matches it up to DEPTH, except that OPACITY is with respect to the logarithm.
-ABS_X, ABS_Y = 10, 11
+ABS_X = 10
+ROW_BITS = 2**32 - 1
+Table = np.ndarray
 
 
 @inlined
-def blocks_reached(splats: np.ndarray, row: int) -> tuple[int, int, int, int]:
+def blocks_reached(splats: Table, row: int) -> tuple[int, int, int, int]:
     return int(splats[row, LEFT]), int(splats[row, RIGHT]), int(splats[row, TOP]), int(splats[row, BOTTOM])
 
 
-@njit(cache=True, nogil=True)
-def _fill_tiles(
-    splats: np.ndarray, order: np.ndarray, across: int, down: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts, slots = np.zeros(across * down + 1, np.int64), np.zeros(len(splats) + 1, np.int64)
-    reach = np.empty((len(splats), 4), np.int16)
-    for row in range(len(splats)):
+@kernel
+def _count(splats: Table, across: int, reach: Table, keys: Table) -> None:
+    """Each splat's first tile, how many it spans across, and in all; and a key that sorts it by depth."""
+    for row in prange(len(splats)):
         left, right, top, bottom = blocks_reached(splats, row)
         left, right = left // BLOCKS_ACROSS, (right - 1) // BLOCKS_ACROSS + 1
         top, bottom = top // BLOCKS_DOWN, (bottom - 1) // BLOCKS_DOWN + 1
-        reach[row, 0], reach[row, 1], reach[row, 2], reach[row, 3] = left, right, top, bottom
-        slots[row + 1] = slots[row] + (right - left) * (bottom - top)
-        for y in range(top, bottom):
-            for x in range(left, right):
-                starts[y * across + x + 1] += 1
-    starts = np.cumsum(starts)
-    ends, entries = starts.copy(), np.empty((starts[-1], 2), np.int32)
-    for row in order:
-        slot = slots[row]
-        for y in range(reach[row, 2], reach[row, 3]):
-            for x in range(reach[row, 0], reach[row, 1]):
-                entry = ends[y * across + x]
-                entries[entry, 0], entries[entry, 1] = row, slot
-                ends[y * across + x] = entry + 1
-                slot += 1
-    return starts, entries, slots
+        reach[row, 0], reach[row, 1], reach[row, 2] = top * across + left, right - left, (right - left) * (bottom - top)
+        # Positive floats order as their bits do, and NumPy sorts values much faster than it sorts indices.
+        keys[row] = np.int64(np.float32(splats[row, Z]).view(np.int32)) << 32 | np.int64(row)
 
 
-def sort_into_tiles(splats: np.ndarray, width: int, height: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+@inlined
+def _visit(keys: Table, reach: Table, across: int, cursors: Table, entries: Table) -> None:
+    """Advance each tile's cursor past these splats, and enter them if there is a table of entries yet."""
+    for place in range(len(keys)):
+        prefetch(reach, 4 * (keys[min(place + 16, len(keys) - 1)] & ROW_BITS))
+        row = keys[place] & ROW_BITS
+        tile, span, column = reach[row, 0], reach[row, 1], 0
+        for slot in range(reach[row, 3], reach[row, 3] + reach[row, 2]):
+            if len(entries):
+                entries[cursors[tile + column], 0], entries[cursors[tile + column], 1] = row, slot
+            cursors[tile + column] += 1
+            column += 1
+            if column == span:
+                tile, column = tile + across, 0
+
+
+@kernel
+def _sweep(keys: Table, reach: Table, across: int, cursors: Table, entries: Table) -> None:
+    """Each thread takes one range of depths, and has a row of cursors."""
+    threads = len(cursors)
+    for thread in prange(threads):
+        first, end = len(keys) * np.intp(thread) // threads, len(keys) * (np.intp(thread) + 1) // threads
+        _visit(keys[first:end], reach, across, cursors[thread], entries)
+
+
+def sort_into_tiles(splats: Table, width: int, height: int) -> tuple[Table, Table, Table]:
     """Each tile's splats from front to back: `entries[starts[tile]:starts[tile + 1]]`, as (row, slot).
 
     A slot is where that tile leaves its gradient for that splat; a splat owns `slots[row]:slots[row + 1]`.
     No two threads add to one number, so results are the same on any number of them.
     """
-    # Positive floats order as their bits do, and NumPy sorts values much faster than it sorts indices.
-    keys = splats[:, Z].view(np.int32).astype(np.int64) << 32 | np.arange(len(splats))
+    across, down = -(-width // TILE_WIDTH), -(-height // TILE_HEIGHT)
+    reach, keys = np.empty((len(splats), 4), np.int32), np.empty(len(splats), np.int64)
+    _count(splats, across, reach, keys)
+    slots = np.zeros(len(splats) + 1, np.int64)
+    np.cumsum(reach[:, 2], out=slots[1:])
+    reach[:, 3] = slots[:-1]
+    counts, entries = np.zeros((get_num_threads(), across * down), np.int64), np.empty((slots[-1], 2), np.int32)
     keys.sort()
-    return _fill_tiles(splats, keys.astype(np.int32), -(-width // TILE_WIDTH), -(-height // TILE_HEIGHT))
+    _sweep(keys, reach, across, counts, entries[:0])
+    starts = np.concatenate([[0], counts.sum(0).cumsum()])
+    _sweep(keys, reach, across, starts[:-1] + counts.cumsum(0) - counts, entries)
+    return starts, entries, slots

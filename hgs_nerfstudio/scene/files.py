@@ -1,12 +1,11 @@
 """Finding and reading a scene's files as users have them."""
 
-import re
 import unicodedata
 from pathlib import Path, PurePosixPath
 
 from hgs_nerfstudio.errors import reading
 from hgs_nerfstudio.images import is_image
-from hgs_nerfstudio.scene.frame import Mask
+from hgs_nerfstudio.scene.frame import Mask, natural_order
 
 
 def content_lines(path: Path) -> list[tuple[int, str]]:
@@ -19,10 +18,6 @@ def content_lines(path: Path) -> list[tuple[int, str]]:
 def clean_name(name: str) -> str:
     """One spelling for a name that may have passed through Windows or macOS."""
     return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")).as_posix()
-
-
-def natural_order(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """One camera of a scene, with the files that belong to it."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -135,6 +137,15 @@ class Frame:
             f"{self.path} is {image.width}×{image.height}, but its camera is {self.lens.width}×{self.lens.height}. "
             "Use the images that the poses were made from, neither resized nor turned; --downscale-factor shrinks them."
         )
+
+
+def natural_order(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def in_order(frames: Iterable[Frame]) -> list[Frame]:
+    """By name, with numbers by their value: the order that a camera took them in."""
+    return sorted(frames, key=lambda frame: natural_order(frame.name))
 
 
 @lru_cache(maxsize=8)

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hgs_nerfstudio.geometry.world import Similarity, normalising
-from hgs_nerfstudio.scene.files import natural_order
-from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.frame import Frame, in_order
 
 
 class CloudFile(NamedTuple):
@@ -30,7 +29,7 @@ class Scene:
 
     @property
     def frames(self) -> list[Frame]:
-        return sorted([*self.train, *self.targets, *self.spare], key=lambda frame: natural_order(frame.name))
+        return in_order([*self.train, *self.targets, *self.spare])
 
     def cloud_files(self, kind: str) -> list[Path]:
         """Those that no target traversal alone went into."""

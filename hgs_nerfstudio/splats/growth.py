@@ -9,13 +9,14 @@ from hgs_nerfstudio.splats.start import Part
 
 # A Gaussian that has been wider on screen than this radius, in pixels, is split; a smaller one is copied.
 SPLIT_RADIUS = 4.0
-PART_PULL = [1, 0, 0]
 Optimizers = dict[str, torch.optim.Optimizer]
 
 
-def new_ledger(parts: Tensor, reach: Tensor) -> dict[str, Tensor]:
+def new_ledger(parts: Tensor, reach: Tensor, paint: Tensor) -> dict[str, Tensor]:
     """What is recorded of each Gaussian besides its parameters. Children inherit their parent's row."""
-    return {"parts": parts, "reach": reach} | {name: torch.zeros_like(reach) for name in ("pull", "views", "radius")}
+    return {"parts": parts, "reach": reach, "paint": paint} | {
+        name: torch.zeros_like(reach) for name in ("pull", "views", "radius")
+    }
 
 
 @torch.no_grad()
@@ -33,8 +34,8 @@ def record_view(ledger: dict[str, Tensor], raster: Raster) -> None:
 def grow(
     params: nn.ParameterDict, optimizers: Optimizers, ledger: dict[str, Tensor], threshold: float, budget: int
 ) -> None:
-    """Double the Gaussians pulled harder than `threshold`, hardest first, until there are `budget` in all."""
-    pull = ledger["pull"] / ledger["views"].clamp(min=1) * torch.tensor(PART_PULL)[ledger["parts"].long()]
+    """Double the objects pulled harder than `threshold`, hardest first, until there are `budget` in all."""
+    pull = ledger["pull"] / ledger["views"].clamp(min=1) * (ledger["parts"] == Part.OBJECT)
     count = min(int((pull > threshold).sum()), max(0, budget - len(pull)))
     chosen = torch.zeros_like(pull, dtype=torch.bool).index_fill_(0, pull.topk(count).indices, True)
     is_split = chosen & (ledger["radius"] > SPLIT_RADIUS)

@@ -6,53 +6,65 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hgs_nerfstudio.filters import middle_of
+from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 from hgs_nerfstudio.splats.start import Part
 
-# Depth errors are relative up to about this many metres, and absolute in inverse depth beyond it.
-FAR = 40.0
-SINK = 0.1
-MAX_ROAD_SIZE = 0.8
-# How fast each parameter learns for an object, the road and the sky. What is not listed learns at full rate.
-PART_RATES = {
-    "features_dc": (1, 0.3, 0),
-    "means": (1, 0, 0),
-    "opacities": (1, 0, 0),
-    "features_rest": (1, 0, 0),
-    "quats": (1, 0, 0),
-    "scales": (1, 0, 0),
-}
+# In metres. Depth errors are relative up to about FAR, and absolute in inverse depth beyond it.
+FAR, SUNK, ON_ROAD = 40.0, 0.1, 0.3
+# The road's colours learn slowly, or they would sharpen distant views with fringes that show from other lanes.
+ROAD_COLOUR_RATE, PAINT_LEEWAY = 0.3, 0.08
+SKY_RATE = 0.0
+MAX_ANGLE = 0.03
 
 
 def row_rates(parts: Tensor, reach: Tensor) -> dict[str, Tensor]:
-    """A Gaussian's steps grow with its `reach`, its distance from the cameras, so that all move alike on screen."""
-    rates = {name: reach.new_tensor(by_part)[parts.long()] for name, by_part in PART_RATES.items()}
-    return rates | {"means": rates["means"] * reach}
+    """How fast each Gaussian learns each parameter. The road learns only colour, and the sky nothing.
+
+    An object's steps grow with its `reach`, its distance from the cameras, so that all move alike on screen.
+    """
+    is_object = (parts == Part.OBJECT).float()
+    special = {
+        "means": is_object * reach,
+        "features_dc": is_object + ROAD_COLOUR_RATE * (parts == Part.ROAD) + SKY_RATE * (parts == Part.SKY),
+    }
+    return dict.fromkeys(Gaussians._fields, is_object) | special
 
 
 @torch.no_grad()
-def limit_stretch(scales: Tensor, max_stretch: float) -> None:
-    """Needles look right along the rays that made them, and from nowhere else."""
-    a, b, c = scales.unbind(1)
-    middle = torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
-    scales.clamp_(max=(middle + math.log(max_stretch))[:, None])
+def limit_shapes(scales: Tensor, ledger: dict[str, Tensor], max_stretch: float) -> None:
+    """Needles and huge blobs look right along the rays that made them, and from nowhere else."""
+    largest = (MAX_ANGLE * ledger["reach"]).log().where(ledger["parts"] == Part.OBJECT, torch.inf)
+    scales.clamp_(max=torch.minimum(middle_of(*scales.unbind(1)) + math.log(max_stretch), largest)[:, None])
 
 
 @torch.no_grad()
-def clear_road(gaussians: Gaussians, parts: Tensor, ground: Ground, metres_per_unit: float) -> None:
-    """Fade out the objects that have sunk to the road, where they would paint over its markings."""
-    heights = ground.measure(gaussians.means)[0]
-    gaussians.opacities[(parts == Part.OBJECT) & (heights < SINK / metres_per_unit)] = -10
-    gaussians.features_dc.clamp_(-0.5 / SH_DC, 0.5 / SH_DC)
+def keep_road_clear(gaussians: Gaussians, ledger: dict[str, Tensor], ground: Ground, metres_per_unit: float) -> None:
+    """Fade out objects that have sunk to the road or beneath it, where they would paint over its markings."""
+    is_sunk = (ledger["parts"] == Part.OBJECT) & (ground.height_above(gaussians.means) < SUNK / metres_per_unit)
+    gaussians.opacities.masked_fill_(is_sunk[:, None], -10)
+    # Extreme colours cancel from the driven lane, and leave fringes from any other.
+    leeway = torch.where(ledger["parts"] == Part.OBJECT, torch.inf, PAINT_LEEWAY / SH_DC)[:, None]
+    gaussians.features_dc.clamp_(ledger["paint"] - leeway, ledger["paint"] + leeway).clamp_(-0.5 / SH_DC, 0.5 / SH_DC)
 
 
-def trusted_depths(inverse_depth: Tensor, size: tuple[int, int]) -> Tensor:
-    return F.interpolate(inverse_depth[None, None].float(), size[::-1], mode="nearest-exact")[0, 0]
+def exact_on_road(depth: Tensor, camera: Camera, ground: Ground, metres_per_unit: float) -> Tensor:
+    """[H, W] depths, with those that end on the road moved to where their ray meets it.
+
+    Splats are composited at the depth of their centres, nearest first, which puts a slanted surface too close.
+    """
+    rays = camera.rays(depth.device)
+    heights = ground.height_above(torch.addcmul(rays.new_tensor(camera.position), rays, depth[..., None]))
+    descent = -(rays @ ground.axes[2])
+    share = ((ON_ROAD - heights.abs() * metres_per_unit) / (0.4 * ON_ROAD)).clamp(0, 1)
+    return depth + (share * (heights / descent.clamp(min=0.02)).clamp(-0.3 * depth, 0.3 * depth)).nan_to_num()
 
 
 def depth_loss(rendered: Tensor, guide: Tensor, metres_per_unit: float) -> Tensor:
-    """Between [H, W] inverse depths. Large errors count less, since stereo fattens whatever is in front."""
-    is_known, guide = guide.isfinite(), guide.nan_to_num()
-    errors = (rendered - guide).abs() / (guide + metres_per_unit / FAR)
-    return (torch.log1p(errors * 5) * is_known).mean() / 5
+    """Between inverse depths; the guide's may be NaN. Large errors count less, since stereo fattens foregrounds."""
+    guide = F.interpolate(guide[None, None].float(), rendered.shape, mode="nearest-exact")[0, 0]
+    is_known, guide = guide >= 0, guide.nan_to_num()
+    errors = (rendered - guide).abs() * (5 * is_known / (guide + metres_per_unit / FAR))
+    return torch.log1p(errors).mean() / 5

@@ -24,11 +24,6 @@ _SPIRAL = torch.polar(1.25 * (torch.arange(0.1, 14) / 14).sqrt(), 2.4 * torch.ar
 _PROBES = torch.cat([0.25 * _CORNERS, torch.view_as_real(_SPIRAL)])
 
 
-def _on_ground(ground: Ground, points: Tensor) -> Tensor:
-    heights = ground.measure(points.reshape(-1, 3))[0].nan_to_num()
-    return points - heights.view(*points.shape[:-1], 1) * ground.axes[2]
-
-
 def _observe(probes: Tensor, witnesses: Sequence[Witness], metres_per_unit: float) -> tuple[Tensor, Tensor]:
     """Each probe's colour, mostly from its closest frames and NaN if none saw it; and each cell's smallest pixel.
 
@@ -53,10 +48,10 @@ def road_layer(ground: Ground, witnesses: Sequence[Witness], metres_per_unit: fl
     """`budget` bounds the Gaussians spent on detail."""
     nodes = ground.heights.isfinite().nonzero()
     centres = (nodes[:, None] + 0.5 + 0.25 * _CORNERS).flatten(0, 1) @ ground.axes[:2] * ground.cell + ground.origin
-    centres, side = centres[ground.measure(centres)[0].isfinite()], ground.cell / 2
+    centres, side = centres[ground.height_above(centres).isfinite()], ground.cell / 2
     leaves = []
     for level in range(LEVELS):
-        probes = _on_ground(ground, centres[:, None] + side * _PROBES @ ground.axes[:2])
+        probes = ground.dropped(centres[:, None] + side * _PROBES @ ground.axes[:2])
         colours, pixel = _observe(probes, witnesses, metres_per_unit)
         contrast = (colours - colours.nanmean(1, keepdim=True)).abs().nan_to_num().amax((1, 2))
         means = probes[:, :4].mean(1)
@@ -74,5 +69,5 @@ def road_layer(ground: Ground, witnesses: Sequence[Witness], metres_per_unit: fl
             break
     means, colours, sides = map(torch.cat, zip(*leaves, strict=True))
     sizes = torch.stack([WIDTH * sides, WIDTH * sides, torch.full_like(sides, THICKNESS / metres_per_unit)], dim=1)
-    quats = facing(ground.measure(means)[1].nan_to_num())
+    quats = facing(ground.normals(means))
     return Layer(Part.ROAD, means, sizes, quats, fill_unseen(means, colours, 0.4), OPAQUE)

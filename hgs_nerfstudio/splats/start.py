@@ -13,6 +13,7 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.geometry.quaternions import facing
+from hgs_nerfstudio.geometry.world import up_direction
 from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 from hgs_nerfstudio.seeding.fusion import Cloud
 from hgs_nerfstudio.splats.painting import Witness, fill_unseen, sightings
@@ -51,30 +52,32 @@ def object_layer(cloud: Cloud, cameras: Sequence[Camera]) -> Layer:
     # Coincident points must not vanish, nor a stray one fill the view.
     reach = distance_to_cameras(cloud.points, cameras).clamp(min=1e-6)
     sizes = torch.from_numpy(0.7 * gaps).float().clamp(2e-4 * reach, 0.03 * reach)
-    normals = cloud.normals.where(cloud.normals.any(1, keepdim=True), torch.tensor([0.0, 0.0, 1.0]))
     sizes = sizes[:, None].repeat(1, 3)
-    return Layer(Part.OBJECT, cloud.points, sizes, facing(normals), cloud.colours / 255, START_OPACITY)
+    return Layer(Part.OBJECT, cloud.points, sizes, facing(cloud.normals), cloud.colours / 255, START_OPACITY)
 
 
 def sky_layer(witnesses: Sequence[Witness], metres_per_unit: float) -> Layer:
-    """A whole sphere, so that no view ever shows a hole."""
+    """A whole sphere, so that no view ever shows a hole. Below the horizon it takes the colours of the land."""
     index = torch.arange(SKY_GAUSSIANS)
     z, turn = 1 - (2 * index + 1) / SKY_GAUSSIANS, index * np.pi * (3 - 5**0.5)
     directions = torch.stack([(1 - z * z).sqrt() * turn.cos(), (1 - z * z).sqrt() * turn.sin(), z], dim=1)
     positions = np.stack([witness.camera.position for witness in witnesses])
     radius = max(SKY_RADIUS / metres_per_unit, 20 * float(np.ptp(positions, axis=0).max()))
     means = directions * radius + torch.from_numpy(positions.mean(0)).float()
-    sums = torch.zeros(SKY_GAUSSIANS, 4)
+    is_raised = directions @ directions.new_tensor(up_direction([witness.camera for witness in witnesses])) > -0.02
+    sums, colours = torch.zeros(SKY_GAUSSIANS, 4), torch.empty_like(means)
     for seen in sightings(means[:, None], witnesses, 1.5 * radius):
-        sums[seen.rows] += F.pad(seen.colours[:, 0], (0, 1), value=1) * (seen.is_seen & (seen.found == 0))
-    colours = fill_unseen(means, sums[:, :3] / sums[:, 3:], 0.7)
+        counts = seen.is_seen & ((seen.found == 0) | ~is_raised[seen.rows, None])
+        sums[seen.rows] += F.pad(seen.colours[:, 0], (0, 1), value=1) * counts
+    for half in (is_raised, ~is_raised):
+        colours[half] = fill_unseen(means[half], sums[half, :3] / sums[half, 3:], 0.7)
     sizes = torch.tensor([0.7, 0.7, 0.1]) * radius * (4 * np.pi / SKY_GAUSSIANS) ** 0.5
     return Layer(Part.SKY, means, sizes.expand_as(means), facing(directions), colours, OPAQUE)
 
 
-def above_ground(cloud: Cloud, ground: Ground, metres_per_unit: float) -> Cloud:
-    """Less the points that the road's own layer stands for, and the false ones beneath it."""
-    return cloud.select(~(ground.measure(cloud.points)[0] < ROAD_CLEARANCE / metres_per_unit))
+def is_above_road(points: Tensor, ground: Ground, metres_per_unit: float) -> Tensor:
+    """False for the points that the road's own layer stands for, and for the false ones beneath it."""
+    return ~(ground.height_above(points) < ROAD_CLEARANCE / metres_per_unit)
 
 
 def assemble(layers: Sequence[Layer], sh_degree: int) -> tuple[Gaussians, Tensor]:

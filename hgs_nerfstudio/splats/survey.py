@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.console import say
+from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
-from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding import road
 from hgs_nerfstudio.seeding.seed import Seed
@@ -19,6 +21,7 @@ from hgs_nerfstudio.splats.road_layer import road_layer
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
 GUIDE_WIDTH = 640
+# Of the budget of Gaussians, the road may spend this on detail.
 ROAD_SHARE = 0.25
 
 
@@ -38,46 +41,43 @@ class Survey(NamedTuple):
         return Survey(**stored | {"ground": stored["ground"] and Ground(**stored["ground"])})
 
 
-def _guide(inverse_depth: Tensor) -> Tensor:
-    if max(inverse_depth.shape) <= GUIDE_WIDTH:
-        return inverse_depth
-    scale = GUIDE_WIDTH / max(inverse_depth.shape)
-    return torch.nn.functional.interpolate(inverse_depth[None, None], scale_factor=scale, mode="nearest-exact")[0, 0]
+def _guide(witness: Witness, ground: Ground | None, metres_per_unit: float) -> Tensor:
+    """The witness's inverse depths for the loss. On the road they are left unknown, since its own fit is better."""
+    camera = witness.camera.within(GUIDE_WIDTH)
+    guide = F.interpolate(witness.inverse_depth[None, None].float(), camera.size[::-1], mode="nearest-exact")[0, 0]
+    if ground is not None:
+        guide[~start.is_above_road(camera.lift(1 / guide), ground, metres_per_unit) & (guide > 0)] = torch.nan
+    return guide.half()
+
+
+def _scale(cameras: Sequence[Camera], points: np.ndarray, height: float | None) -> float:
+    basis = f"its cameras are taken to be {road.USUAL_CAMERA_HEIGHT} m above the road"
+    basis = basis if height else f"its typical point is taken to be {road.USUAL_DISTANCE:.0f} m from the cameras"
+    say(f"The scene gives no metric scale, so {basis}. street-data --metres-per-unit sets the true one.")
+    return road.estimate_scale(cameras, points, height)
 
 
 def survey_street(
-    frames: Sequence[Frame],
-    seed: Seed,
-    metres_per_unit: float | None,
-    config: StreetConfig,
-    sh_degree: int,
-    budget: int,
-) -> tuple[Survey, Gaussians, Tensor]:
-    """The survey, the first Gaussians, and the part of the street that each belongs to."""
+    frames: Sequence[Frame], seed: Seed, metres_per_unit: float | None, config: StreetConfig, max_gaussians: int
+) -> tuple[Survey, list[start.Layer]]:
+    """The survey, and the layers that training starts from."""
     cameras, cloud = seed.cameras(frames), seed.cloud
     height = road.camera_height(cameras, cloud.points.numpy())
-    if metres_per_unit is None:
-        metres_per_unit = road.estimate_scale(cameras, cloud.points.numpy(), height)
-        basis = f"cameras are {road.USUAL_CAMERA_HEIGHT} m above the road"
-        basis = basis if height else f"typical point is {road.USUAL_DISTANCE:.0f} m from the cameras"
-        say(f"The scene gives no metric scale, so its {basis}. street-data --metres-per-unit sets the true one.")
-    pairs = zip(seed.inverse_depths.items(), cameras, strict=True)
-    witnesses = [Witness(camera, frames[index].seen_by(camera).load(), values) for (index, values), camera in pairs]
+    metres_per_unit = float(metres_per_unit or _scale(cameras, cloud.points.numpy(), height))
+    witnesses = {
+        index: Witness(camera, frames[index].seen_by(camera).load(), values)
+        for (index, values), camera in zip(seed.inverse_depths.items(), cameras, strict=True)
+    }
     ground, layers = None, []
     if config.road and height is None:
         say("No road runs under the cameras, so training assumes none.")
     elif config.road and height is not None:
-        ground = road.fit_ground(cameras, cloud.points.numpy(), height, metres_per_unit)
-        cloud = start.above_ground(cloud, ground, metres_per_unit)
-        layers.append(road_layer(ground, witnesses, metres_per_unit, int(budget * ROAD_SHARE)))
         say(f"The road is {height * metres_per_unit:.2f} m below the cameras.")
+        ground = road.fit_ground(cameras, cloud.points.numpy(), height, metres_per_unit)
+        cloud = cloud.select(start.is_above_road(cloud.points, ground, metres_per_unit))
+        layers.append(road_layer(ground, list(witnesses.values()), metres_per_unit, int(max_gaussians * ROAD_SHARE)))
     if config.sky:
-        layers.append(start.sky_layer(witnesses, metres_per_unit))
-    guides = {index: _guide(values) for index, values in seed.inverse_depths.items() if config.depth_weight}
-    if ground is not None and guides:
-        for index, camera in zip(guides, cameras, strict=True):
-            guide = guides[index].float()
-            heights = ground.measure(camera.resized(*guide.shape[::-1]).lift(1 / guide).flatten(0, 1))[0].view_as(guide)
-            guides[index] = guide.where(~(heights < start.ROAD_CLEARANCE / metres_per_unit), torch.nan).half()
-    survey = Survey(float(metres_per_unit), ground, list(seed.inverse_depths), seed.poses, guides)
-    return survey, *start.assemble([start.object_layer(cloud, cameras), *layers], sh_degree)
+        layers.append(start.sky_layer(list(witnesses.values()), metres_per_unit))
+    guides = {i: _guide(witness, ground, metres_per_unit) for i, witness in witnesses.items() if config.depth_weight}
+    survey = Survey(metres_per_unit, ground, list(witnesses), seed.poses, guides)
+    return survey, [start.object_layer(cloud, cameras), *layers]

@@ -1,0 +1,50 @@
+import shutil
+
+import pytest
+from helpers import SMALL_STREET, small_config
+from hypothesis import settings
+from tiny_difix import write_tiny_difix
+
+from hgs_nerfstudio import training
+from hgs_nerfstudio.run import Run
+from hgs_nerfstudio.scene.options import SceneOptions
+from hgs_nerfstudio.street.capture import ensure_capture
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HGS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def street(tmp_path_factory):
+    """A small three-lane street in Para-Lane's layout. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("streets") / "street"
+    ensure_capture(SMALL_STREET, folder)
+    return folder
+
+
+@pytest.fixture
+def street_copy(street, tmp_path):
+    return shutil.copytree(street, tmp_path / "street")
+
+
+@pytest.fixture(scope="session")
+def difix_folder(tmp_path_factory):
+    return write_tiny_difix(tmp_path_factory.mktemp("difix"))
+
+
+@pytest.fixture(scope="session")
+def trained(street, tmp_path_factory):
+    """The config.yml of a short hybrid-gs-lite run on the street's first lane."""
+    return training.train(small_config(300), SceneOptions(street), tmp_path_factory.mktemp("runs") / "street")
+
+
+@pytest.fixture(scope="session")
+def run(trained):
+    return Run(trained)

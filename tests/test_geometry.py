@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation, Slerp
+
+from hgs_nerfstudio.enhancer.config import RefinementConfig
+from hgs_nerfstudio.enhancer.pseudo_views import cameras_for_round, rounds_due
+from hgs_nerfstudio.enhancer.references import choose_references
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.corrections import PoseCorrections
+from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from
+from hgs_nerfstudio.geometry.quaternions import facing
+from hgs_nerfstudio.geometry.world import Similarity, normalising
+from hgs_nerfstudio.plugin.cameras import from_nerfstudio, to_nerfstudio
+from hgs_nerfstudio.seeding.neighbours import keyframes, match_pairs
+
+vectors = st.tuples(*[st.floats(-1.7, 1.7)] * 3).map(np.array)
+rotations = vectors.map(lambda vector: Rotation.from_rotvec(vector).as_matrix())
+poses = st.builds(pose_from, rotations, vectors)
+LENS = Camera(np.eye(4), 40.0, 44.0, 15.0, 9.0, 32, 20)
+
+
+def drive(count, aside=0.0):
+    """Looking along z, a unit apart; y is down."""
+    return [LENS.at(pose_from(np.eye(3), np.array([aside, 0, z]))) for z in range(count)]
+
+
+@given(poses, st.floats(1, 50))
+def test_lifting_and_projecting_are_inverses(pose, depth):
+    camera = LENS.at(pose)
+    pixels, depths = camera.project(camera.lift(torch.full((20, 32), depth)))
+    np.testing.assert_allclose(pixels[7, 11], [11.5, 7.5], atol=1e-3)
+    np.testing.assert_allclose(depths, depth, rtol=1e-5)
+
+
+@given(poses)
+def test_our_rays_are_nerfstudios(pose):
+    camera = LENS.at(pose)
+    stock = to_nerfstudio([camera])
+    expected = stock.generate_rays(0).directions
+    torch.testing.assert_close(torch.nn.functional.normalize(camera.rays(), dim=-1), expected, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(from_nerfstudio(stock).pose, pose, atol=1e-6)
+
+
+@given(poses, poses, st.floats(0.1, 10))
+def test_pose_distance_is_the_papers(a, b, metres):
+    angle = Rotation.from_matrix(a[:3, :3].T @ b[:3, :3]).magnitude()
+    expected = metres * np.linalg.norm(a[:3, 3] - b[:3, 3]) + 10 * 2 * np.sin(angle / 4)
+    assert PoseIndex([LENS.at(a)], metres).distances(b)[0] == pytest.approx(expected, abs=1e-6)
+
+
+@given(poses, poses, st.floats(0, 1))
+def test_interpolation_is_slerp(a, b, share):
+    expected = Slerp([0, 1], Rotation.from_matrix([a[:3, :3], b[:3, :3]]))(share).as_matrix()
+    np.testing.assert_allclose(
+        interpolate(a, b, share), pose_from(expected, a[:3, 3] * (1 - share) + b[:3, 3] * share), atol=1e-6
+    )
+
+
+@given(rotations, st.floats(0.01, 100))
+def test_any_world_is_set_upright_without_losing_map_precision(rotation, scale):
+    tilted = [
+        camera.at(camera.pose @ pose_from(Rotation.from_euler("x", -0.1).as_matrix(), np.zeros(3)))
+        for camera in drive(9)
+    ]
+    away = Similarity(rotation, np.array([4e5, 5e6, 30]), scale)
+    cameras = [away.camera(camera) for camera in tilted]
+    change = normalising(cameras)
+    np.testing.assert_allclose(change.rotation @ rotation @ [0, -1, 0], [0, 0, 1], atol=1e-6)
+    assert np.linalg.norm(change.camera(cameras[0]).position) == pytest.approx(1)
+    np.testing.assert_allclose(
+        change.inverse().camera(change.camera(cameras[3])).pose, cameras[3].pose, atol=1e-6 * scale, rtol=0
+    )
+
+
+@given(rotations)
+def test_facing_lays_z_along_the_normal(rotation):
+    w, *xyz = facing(torch.tensor(rotation[2])).tolist()
+    assert abs(Rotation.from_quat([*xyz, w]).apply([0, 0, 1]) @ rotation[2]) == pytest.approx(1)
+
+
+def test_the_reference_weighs_turning_against_metres():
+    turned = LENS.at(pose_from(Rotation.from_euler("y", 30, degrees=True).as_matrix(), np.zeros(3)))
+    cameras = [turned, drive(3)[2]]
+    # The turn costs 2.61; the other camera is 2 units away.
+    assert [choose_references(PoseIndex(cameras, metres), LENS, [0]) for metres in (1.0, 1.5)] == [[1], [0]]
+    assert choose_references(PoseIndex(drive(20), 2.0), drive(20)[10], [0, -6, 0.1]) == [10, 7, 11]
+
+
+def test_pseudo_views_step_toward_the_targets_or_the_next_lanes():
+    train, config = drive(6), RefinementConfig(rounds=3, start=0.4)
+    index = PoseIndex(train, 2.0)
+    for number in (1, 2, 3):
+        cameras = cameras_for_round(number, config, train, drive(6, aside=1.5), index)
+        np.testing.assert_allclose([camera.position for camera in cameras], [(0.5 * number, 0, z) for z in range(6)])
+    asides = [camera.position[0] for camera in cameras_for_round(3, config, train, [], index)]
+    assert asides == pytest.approx([-1.75] * 6 + [1.75] * 6)
+    assert [rounds_due(config, step, 100) for step in (39, 40, 59, 60, 80, 99)] == [0, 1, 1, 2, 3, 3]
+
+
+def test_corrections_move_cameras_on_the_vehicle_and_no_others():
+    train = drive(5)
+    adjusted = np.stack([camera.pose for camera in train])
+    adjusted[2, 2, 3] += 0.1
+    corrections = PoseCorrections(train, adjusted, 1.0)
+    shifts = [corrections.apply(drive(5, aside)[2]).position[2] - 2 for aside in (0, 0.3, 3.0)]
+    assert shifts == pytest.approx([0.1, 0.1, 0], abs=0.003)
+
+
+def test_a_standing_car_counts_once_and_pairs_grow_linearly():
+    moving = drive(20)
+    assert keyframes([*moving[:10], *[moving[9]] * 100, *moving[10:]]) == [*range(10), *range(110, 120)]
+    assert len(match_pairs(drive(2000))) < 4 * 2000
