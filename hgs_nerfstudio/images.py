@@ -63,19 +63,19 @@ def read_rgb(path: Path) -> np.ndarray:
 def read_bright(path: Path) -> np.ndarray:
     """[H, W] where a mask file is set, whether it counts to 1 or to 255."""
     with opened(path) as image:
-        values = np.asarray(image) if image.mode in ("L", "I", "I;16") else to_pixels(image)[..., :3].max(-1)
+        values = np.asarray(image) if image.mode in ("1", "L", "I", "I;16") else to_pixels(image)[..., :3].max(-1)
     return values > (127 if values.max() > 1 else 0)
 
 
-def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def resize(pixels: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
     if pixels.shape[1::-1] == size:
         return pixels
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_LINEAR)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else enlarging)
 
 
 def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """True where everything that a new pixel covers was true."""
-    return resize(mask.astype(np.uint8) * 255, size) == 255
+    return resize(mask.astype(np.uint8) * 255, size, cv2.INTER_NEAREST_EXACT) == 255
 
 
 def to_tensor(pixels: np.ndarray, device: torch.device | str = "cpu") -> Tensor:

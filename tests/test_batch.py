@@ -21,7 +21,7 @@ TINY = "--method", "hybrid-gs-lite", "--max-num-iterations", 4
 
 
 @pytest.fixture(params=["local", "ray"])
-def address(request, monkeypatch):
+def address(request, monkeypatch, tmp_path):
     if request.param == "local":
         yield None
         return
@@ -29,6 +29,9 @@ def address(request, monkeypatch):
     # Everything stays on loopback, and nothing is reported home.
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Without this file Ray's head asks cloud metadata servers where it runs, even with its statistics off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(tmp_path))
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
@@ -110,7 +113,7 @@ def test_benchmark_prints_levels_and_tracks_and_zips_the_renders(street, tmp_pat
     assert "0+2→1" in capfd.readouterr().out
     tables = json.loads((tmp_path / "out/results.json").read_text())["results"]["small"]
     assert {name: entry["frames"] for name, entry in tables["track"].items()} == {
-        "0→0": 2,
+        "0→0": 1,
         "0→1": 12,
         "0→2": 12,
         "0+1→2": 12,

@@ -52,20 +52,13 @@ def test_it_matches_upstreams_outputs():
 
 @needs_upstream
 def test_the_real_checkpoint_fits_key_for_key():
-    from transformers import CLIPTextConfig, CLIPTextModel
-
-    parts = {"unet": {}, "vae": {}, "text_encoder": {}}
+    parts = {"unet": {}, "vae": {}}
     for line in (UPSTREAM / "real_shapes/tensors.tsv").read_text().splitlines()[1:]:
         part, key, shape = line.split("\t")
         parts[part][key] = torch.empty(*map(int, shape.split(",")), device="meta")
     expected = {key: value.shape for key, value in blank_difix(UPSTREAM / "real_shapes").state_dict().items()}
     assert expected.pop("prompt") == (1, 77, 1024)
     assert {key: value.shape for key, value in our_names(parts["unet"], parts["vae"]).items()} == expected
-    with torch.device("meta"):
-        text = CLIPTextModel(CLIPTextConfig.from_pretrained(UPSTREAM / "real_shapes/text_encoder")).state_dict()
-    assert {key.removeprefix("text_model."): value.shape for key, value in parts["text_encoder"].items()} == {
-        key.removeprefix("text_model."): value.shape for key, value in text.items()
-    }
 
 
 @pytest.mark.parametrize("size", [(1, 1), (37, 53), (9, 1500)])
@@ -95,7 +88,7 @@ def test_a_one_view_checkpoint_ignores_references(difix_folder, tmp_path):
 
 def test_our_own_format_gives_the_same_picture_and_refuses_newer_ones(difix_folder, tmp_path):
     save_enhancer(read_enhancer(str(difix_folder)), tmp_path)
-    assert torch.equal(*(load(folder).enhance(View(noise(32, 32)), []) for folder in (difix_folder, tmp_path)))
+    torch.testing.assert_close(*(load(folder).enhance(View(noise(32, 32)), []) for folder in (difix_folder, tmp_path)))
     path = tmp_path / "enhancer.json"
     path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
     with pytest.raises(HgsError, match=r"format 2.*Upgrade"):

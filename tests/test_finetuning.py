@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from accelerate.state import AcceleratorState
 from helpers import ROOT, SMALL_STREET, call, command, hgs, psnr, refusal
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -32,6 +33,12 @@ def pairs(run, tmp_path_factory):
     entries = list(write_pairs(run.pipeline, folder, "street", every=3).items())
     write_list(folder, dict(entries[::2]), dict(entries[1::2]))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerator():
+    """accelerate allows one precision a process."""
+    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def weights(folder):
@@ -143,7 +150,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(pairs, tmp_path, monkeypatch
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 
 
-def test_two_processes_learn_what_one_does_with_twice_the_batch(pairs, tmp_path):
+def test_two_processes_learn_what_one_does_with_twice_the_batch(pairs, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
     arguments = (
         "finetune",
         "--model",

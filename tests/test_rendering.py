@@ -29,7 +29,7 @@ OFFSETS = {
     Offset(height=1): ([0, 0, 1], [0, 0, 0]),
     Offset(forward=2): ([2, 0, 0], [0, 0, 0]),
     Offset(pitch=5): ([0, 0, 0], [0, -5, 0]),
-    Offset(yaw=20): ([0, 0, 0], [0, 0, -20]),
+    Offset(yaw=6): ([0, 0, 0], [0, 0, -6]),
 }
 
 

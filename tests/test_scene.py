@@ -170,7 +170,7 @@ def test_choosing_clips(street, train, target, expected):
 
 def test_a_clip_in_both_splits_has_frames_held_out(street):
     scene = read_scene(street, ["clip_0"], ["clip_0"])
-    assert (len(scene.train), len(scene.targets)) == (10, 2)
+    assert (len(scene.train), len(scene.targets)) == (11, 1)
     assert not {frame.name for frame in scene.train} & {frame.name for frame in scene.targets}
 
 

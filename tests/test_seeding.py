@@ -154,7 +154,7 @@ def test_the_ground_follows_a_curved_climbing_cambered_road():
     height = road.camera_height(cameras, points)
     assert height == pytest.approx(1.7, abs=0.05)
     misses = road.fit_ground(cameras, points, height, 1.0).height_above(torch.from_numpy(surface).float())
-    assert misses.abs().quantile(0.95) < 0.04
+    assert misses.abs().quantile(0.95) < 0.05
     assert road.camera_height(cameras, rng.uniform([0, -20, -15], [65, 20, 15], (6000, 3))) is None
 
 

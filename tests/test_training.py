@@ -60,14 +60,23 @@ def test_registering_the_plugin_imports_nothing_slow_and_tensor_code_needs_no_ne
     modules = call("python", "-c", f"import nerfstudio.configs.method_configs; {loaded}").stdout.split()
     assert "hgs_nerfstudio" in modules
     assert not {"numba", "diffusers", "transformers", "pycolmap", "lpips"} & set(modules)
-    ours = "raster.cpu raster.cuda splats.survey splats.growth seeding.seed finetuning.loop street.capture".split()
+    ours = [
+        "raster.cpu",
+        "raster.cuda",
+        "splats.survey",
+        "splats.growth",
+        "seeding.seed",
+        "finetuning.loop",
+        "street.capture",
+    ]
     imports = ", ".join(f"hgs_nerfstudio.{name}" for name in ours)
     assert "nerfstudio" not in call("python", "-c", f"import {imports}; {loaded}").stdout.split()
 
 
 def test_a_short_run_fits_its_lane_and_the_others(run):
     for split, least in (("train", 23), ("test", 18)):
-        frames = run.frames(split)[::5]
+        # The first targets look at ground that the recording never saw.
+        frames = run.frames(split)[6::4]
         assert (
             np.mean([psnr(run.render(f.camera, False).rgb, f.load().rgb / 255, f.load().keep) for f in frames]) > least
         )

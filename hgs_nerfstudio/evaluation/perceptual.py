@@ -29,7 +29,9 @@ def _imagenet_weights(network: Network) -> dict[str, Tensor]:
 class Perceptual:
     """Not a module, so that its weights stay out of whatever holds it."""
 
-    def __init__(self, network: Network, device: torch.device | str = "cpu") -> None:
+    def __init__(
+        self, network: Network, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
+    ) -> None:
         import lpips
 
         try:
@@ -44,8 +46,9 @@ class Perceptual:
             model = lpips.LPIPS(net=network, pnet_rand=True, verbose=False)
         # lpips files torchvision's layers under slices, keeping their numbers.
         model.net.load_state_dict({key: weights[f"features.{key.partition('.')[2]}"] for key in model.net.state_dict()})
-        self.network = network
+        self.network, self._dtype = network, dtype
         self._model = model.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)
+        model.net.to(dtype)
 
     def __call__(self, image: Tensor, truth: Tensor, keep: Tensor | None = None, rescale: bool = True) -> Tensor:
         """The distance between [H, W, 3] images, over kept pixels. Masked ones are made equal, so give no gradient."""
@@ -54,10 +57,11 @@ class Perceptual:
         if keep is not None:
             image, truth = (torch.lerp(torch.full_like(x, 0.5), x, keep) for x in (image, truth))
         model, total = self._model, image.new_zeros(())
-        inputs = ((2 * x - 1 if rescale else x).permute(2, 0, 1)[None] for x in (image, truth))
-        for layer, *features in zip(model.lins, *(model.net(model.scaling_layer(x)) for x in inputs), strict=True):
-            ours, theirs = (x * (x.square().sum(1, keepdim=True) + 1e-20).rsqrt() for x in features)
-            distances = layer((ours - theirs).square())[0].float()
-            shares = None if keep is None else F.adaptive_avg_pool2d(keep.permute(2, 0, 1), distances.shape[1:])
-            total = total + masked_mean(distances[0, ..., None], None if shares is None else shares[0, ..., None])
+        inputs = (model.scaling_layer((2 * x - 1 if rescale else x).permute(2, 0, 1)[None]) for x in (image, truth))
+        outputs = (model.net(x.to(self._dtype, memory_format=torch.channels_last)) for x in inputs)
+        for layer, *features in zip(model.lins, *outputs, strict=True):
+            ours, theirs = (F.normalize(x[0].permute(1, 2, 0).float(), dim=-1, eps=1e-10) for x in features)
+            distances = (ours - theirs).square() @ layer.model[-1].weight.view(-1, 1)
+            shares = None if keep is None else F.adaptive_avg_pool2d(keep[None, ..., 0], distances.shape[:2])
+            total = total + masked_mean(distances, None if shares is None else shares[0, ..., None])
         return total

@@ -81,7 +81,7 @@ class Finetuning:
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
         )
         self.device = self.accelerator.device
-        self.perceptual = Perceptual(config.lpips, self.device) if config.lpips_weight else None
+        self.perceptual = Perceptual(config.lpips, self.device, dtype) if config.lpips_weight else None
         self.enhancer = _starting_network(config)
         self.learning = {name: p for name, p in self.enhancer.named_parameters() if p.requires_grad}
         optimizer = torch.optim.AdamW(self.learning.values(), config.learning_rate, weight_decay=0.01)
@@ -126,17 +126,14 @@ class Finetuning:
         say(f"Continuing from step {state['step']} of {self.config.steps}")
         return state["step"]
 
-    def _loss(self, image: Tensor, pair: Pair) -> Tensor:
-        with self.accelerator.autocast():
-            return pair_loss(image, pair, self.config, self.perceptual)
-
     def _step(self, step: int) -> float:
         config, accelerator, total = self.config, self.accelerator, 0.0
         for part in range(config.batch_size):
             number = (step * config.batch_size + part) * accelerator.num_processes + accelerator.process_index
             pair = draw_sample(self.lists, self.weights, number, self.enhancer, config, self.device)
             with accelerator.no_sync(self.network) if part < config.batch_size - 1 else nullcontext():
-                loss = self._loss(self.network(pair.render, pair.references), pair) / config.batch_size
+                loss = pair_loss(self.network(pair.render, pair.references), pair, config, self.perceptual)
+                loss = loss / config.batch_size
                 accelerator.backward(loss)
             total += loss.item()
         accelerator.clip_grad_norm_(list(self.learning.values()), 1.0)
@@ -152,10 +149,8 @@ class Finetuning:
             source, entry = entries[index]
             pair = at_working_size(source.load(entry, self.enhancer.uses_geometry, self.device), self.enhancer)
             image = self.enhancer.enhance(pair.render, pair.references)
-            with self.accelerator.autocast():
-                rows.append(
-                    measure(image, pair.truth, pair.keep, self.perceptual) | {"loss": self._loss(image, pair).item()}
-                )
+            loss = pair_loss(image, pair, self.config, self.perceptual).item()
+            rows.append(measure(image, pair.truth, pair.keep, self.perceptual) | {"loss": loss})
             if len(rows) <= PICTURES:
                 sheet = torch.cat([pair.render.rgb, image, pair.truth], dim=1)
                 log.add_image(f"render, enhanced, real/{len(rows)}", sheet, step, dataformats="HWC")

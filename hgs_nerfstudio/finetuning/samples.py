@@ -1,7 +1,6 @@
 """What each step trains on. It depends on the seed and the sample's number alone, so that resuming is exact."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -24,7 +23,7 @@ def _cropped(pair: Pair, side: int, rng: np.random.Generator) -> Pair:
     height, width = (min(side, length) for length in pair.truth.shape[:2])
     top, left = (int(rng.integers(length - min(side, length) + 1)) for length in pair.truth.shape[:2])
     window, (rgb, camera, depth, _, _) = (slice(top, top + height), slice(left, left + width)), pair.render
-    camera = camera and replace(camera, cx=camera.cx - left, cy=camera.cy - top, width=width, height=height)
+    camera = camera and camera.window(left, top, width, height)
     render = View(rgb[window], camera, None if depth is None else depth[window])
     return Pair(render, pair.references, pair.truth[window], None if pair.keep is None else pair.keep[window])
 

@@ -63,6 +63,9 @@ class Camera:
         x, y = width / self.width, height / self.height
         return Camera(self.pose, self.fx * x, self.fy * y, self.cx * x, self.cy * y, width, height)
 
+    def window(self, left: int, top: int, width: int, height: int) -> "Camera":
+        return replace(self, cx=self.cx - left, cy=self.cy - top, width=width, height=height)
+
     def shrunk(self, factor: float) -> "Camera":
         return self.resized(*(max(1, int(side / factor + 1e-6)) for side in self.size))
 

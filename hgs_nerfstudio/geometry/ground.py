@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hgs_nerfstudio.geometry.camera import Camera
+
 
 class Ground(NamedTuple):
     heights: Tensor
@@ -29,6 +31,16 @@ class Ground(NamedTuple):
     def dropped(self, points: Tensor) -> Tensor:
         """The points moved straight down onto the ground, where there is any."""
         return points - self.height_above(points).nan_to_num()[..., None] * self.axes[2]
+
+    def depth_map(self, camera: Camera) -> Tensor:
+        """[H, W] where each ray that points down meets the ground; NaN elsewhere."""
+        rays = camera.rays(self.axes.device)
+        position, descent = rays.new_tensor(camera.position), -(rays @ self.axes[2])
+        descent = descent.where(descent > 0.02, torch.nan)
+        depth = self.height_above(position) / descent
+        for _ in range(4):
+            depth = depth + self.height_above(torch.addcmul(position, rays, depth[..., None])) / descent
+        return depth.where(depth > 0, torch.nan)
 
     def normals(self, points: Tensor) -> Tensor:
         rises = self.height_above(points[:, None] + 0.01 * self.cell * self.axes) - self.height_above(points)[:, None]

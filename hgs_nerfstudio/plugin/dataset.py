@@ -14,10 +14,12 @@ from hgs_nerfstudio import images
 from hgs_nerfstudio.masking.store import with_generated_masks
 from hgs_nerfstudio.plugin.cameras import from_nerfstudio, to_nerfstudio
 from hgs_nerfstudio.scene.frame import Frame, Mask, Photo
-from hgs_nerfstudio.scene.transforms_layout import names_for, nerfstudio_lens
 
 
 def _stock_frames(outputs: DataparserOutputs) -> list[Frame]:
+    # This brings in pycolmap, which no other ns-* command should have to load.
+    from hgs_nerfstudio.scene.transforms_layout import names_for, nerfstudio_lens
+
     frames = []
     for index, name in enumerate(names_for(outputs.image_filenames)):
         stock, path = outputs.cameras[index], outputs.image_filenames[index]

@@ -112,7 +112,8 @@ class HybridTrainer(Trainer):
         generators = [torch.default_generator, *torch.cuda.default_generators]
         for generator in generators:
             generator.manual_seed(self.config.machine.seed * 1_000_003 + step)
-        return super().train_iteration(step)
+        loss, terms, metrics = super().train_iteration(step)
+        return loss.detach(), {name: term.detach() for name, term in terms.items()}, metrics
 
     def save_checkpoint(self, step: int) -> None:
         state = {

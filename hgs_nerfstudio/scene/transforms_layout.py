@@ -74,7 +74,10 @@ def read_transforms(root: Path, name: str = "transforms.json") -> Scene | None:
         for entry in meta["frames"]:
             if entries.setdefault(clean_name(entry["file_path"]), entry) != entry:
                 raise HgsError(f"{source} has two different entries for {entry['file_path']}. Remove one.")
-        names = names_for([root / path for path in entries])
+        is_inside = not any(Path(path).anchor or ".." in Path(path).parts for path in entries)
+        names = (
+            [path.removeprefix("images/") for path in entries] if is_inside else names_for([root / p for p in entries])
+        )
         frames = {
             path: _frame(meta | entry, name, source, finder)
             for (path, entry), name in zip(entries.items(), names, strict=True)

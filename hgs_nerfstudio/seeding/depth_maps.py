@@ -17,17 +17,12 @@ from hgs_nerfstudio.seeding.sparse import SparseCloud, image_name
 from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
 
 MIN_SPARSE_POINTS = 5
-LUMA = (0.299, 0.587, 0.114)
 
 
 def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.device) -> Iterator[Tensor]:
     @lru_cache(maxsize=32)
     def view(index: int) -> StereoView:
-        rgb, keep = frames[index].load()
-        grey = images.to_tensor(rgb, device) @ torch.tensor(LUMA, device=device) - 0.5
-        if keep is not None:
-            grey[torch.from_numpy(~keep)] = torch.nan
-        return StereoView(frames[index].camera, grey)
+        return StereoView.of(frames[index].camera, frames[index].load(), device)
 
     cameras = [frame.camera for frame in frames]
     for index, others in enumerate(progress(nearest_frames(cameras, 24), "Depth maps")):

@@ -16,9 +16,11 @@ from hgs_nerfstudio.geometry.world import Similarity, upright_rotation
 # All lengths are in metres.
 USUAL_CAMERA_HEIGHT, USUAL_DISTANCE = 1.7, 12.0
 CELL, HALF_WIDTH, RUN_ON = 2.0, 36.0, 70.0
-# Points this far from the surface lose their say, round by round. Whatever stands on the road lies above it.
-TOLERANCES = (0.2, 0.15, 0.1, 0.07, 0.05, 0.04)
-BENDING, TILTING, UNDER_CAMERAS = 6.0, 0.05, 0.3
+# Points this far from the surface lose their say, round by round.
+TOLERANCES = (0.2, 0.15, 0.1, 0.07, 0.05, 0.04, 0.03, 0.03)
+BENDING, TILTING, UNDER_CAMERAS = 6.0, 0.05, 0.2
+# Whatever stands on the road lies above it, so misses that way count this much more.
+ABOVE = 1.5
 MAX_SAMPLES = 400_000
 
 
@@ -39,7 +41,8 @@ def camera_height(cameras: Sequence[Camera], points: np.ndarray) -> float | None
     levels = np.round(np.log(drops[is_below]) / 0.04).astype(int)
     votes = np.unique(np.stack([np.add.outer(levels, [-1, 0, 1]).ravel(), nearest[is_below].repeat(3)]), axis=1)[0]
     values, counts = np.unique(votes, return_counts=True)
-    is_close = np.abs(levels - values[counts.argmax()]) <= 2
+    candidates = values[counts >= 0.7 * counts.max()]
+    is_close = np.abs(levels - max(candidates, key=lambda level: (np.abs(levels - level) <= 1).sum())) <= 2
     if counts.max() < 0.15 * len(path) or is_close.mean() < 0.3:
         return None
     return float(np.median(drops[is_below][is_close]))
@@ -112,9 +115,9 @@ def fit_ground(cameras: Sequence[Camera], points: np.ndarray, height: float, met
     measured = points[inside, 2]
     for tolerance in TOLERANCES:
         misses = (measured - blend @ heights) / tolerance
-        weights = np.exp(-0.5 * np.where(misses > 0, 1.5 * misses, misses) ** 2)
+        weights = np.exp(-0.5 * np.where(misses > 0, ABOVE * misses, misses) ** 2)
         # A verge dense with points must not count for more than a lane with a few markings.
-        weights /= 1 + blend @ (blend.T @ (np.abs(misses) < 5)) / 10
+        weights /= 1 + blend @ (blend.T @ (np.abs(misses) < 3)) / 20
         weighted = blend.T @ sparse.diags_array(weights)
         heights = spsolve((prior + weighted @ blend).tocsc(), prior_pull + weighted @ measured)
     field = np.where(is_node, heights[nodes], np.nan) / CELL

@@ -12,14 +12,15 @@ from hgs_nerfstudio.colmap import pycolmap
 from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.poses import unit
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.neighbours import match_pairs
 
 MIN_POINTS = 30
-# Below this share of matches turned into observations, the poses do not describe the images.
-MIN_YIELD = 0.03
+# The poses do not describe the images if fewer of the matches than this fit them, or become observations.
+MIN_FITTING, MIN_YIELD, EPIPOLAR_TOLERANCE = 0.65, 0.08, 0.004
 
 
 class SparseCloud(NamedTuple):
@@ -75,8 +76,7 @@ def _start_database(model: pycolmap.Reconstruction, path: Path) -> None:
             database.write_image(model.image(number), use_image_id=True)
 
 
-def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> int:
-    """Fill the database with features and matches; return how many of the matches agree with each other."""
+def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> None:
     database_path, pairs_path = workspace / "database.db", workspace / "pairs.txt"
     # A low threshold finds the faint marks on asphalt. Small images need doubling to give enough features at all.
     is_small = max(frames[0].camera.size) < 600
@@ -94,8 +94,22 @@ def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> int:
         pairing_options={"match_list_path": pairs_path},
         verification_options={"detect_watermark": False, "ransac": {"random_seed": 0, "max_num_trials": 200}},
     )
+
+
+def _epipolar_errors(cameras: Sequence[Camera], database_path: Path) -> np.ndarray:
+    """For each match that the images agree on, how far the poses miss it, in image widths."""
+    errors = [np.zeros(0)]
     with pycolmap.Database.open(database_path) as database:
-        return database.num_inlier_matches()
+        for pair in match_pairs(cameras):
+            matches, rays = database.read_two_view_geometry(pair[0] + 1, pair[1] + 1).inlier_matches, []
+            for index, rows in zip(pair, matches.T, strict=True):
+                camera, pixels = cameras[index], database.read_keypoints(index + 1)[rows, :2]
+                rays.append(
+                    unit(np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(camera.matrix).T @ camera.rotation.T)
+                )
+            planes = unit(np.cross(unit(cameras[pair[1]].position - cameras[pair[0]].position), rays[0]))
+            errors.append(np.abs((planes * rays[1]).sum(1)) * camera.fx / camera.width)
+    return np.concatenate(errors)
 
 
 def _triangulate(cameras: Sequence[Camera], workspace: Path) -> SparseCloud:
@@ -132,8 +146,10 @@ def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) ->
     _write_images(frames, workspace)
     _start_database(_posed_model(cameras), workspace / "database.db")
     say(f"Matching features in {len(frames)} frames")
-    inliers = _match(frames, workspace, config.max_features)
-    cloud = _triangulate(cameras, workspace) if inliers else None
+    _match(frames, workspace, config.max_features)
+    errors = _epipolar_errors(cameras, workspace / "database.db")
+    inliers, fitting = len(errors), int((errors < EPIPOLAR_TOLERANCE).sum())
+    cloud = _triangulate(cameras, workspace) if fitting > MIN_FITTING * inliers else None
     if cloud is None or len(cloud.points) < MIN_POINTS or len(cloud.seen.points) < MIN_YIELD * inliers:
         cause = (
             "The images match, so the poses are at fault: most often they are inverted (COLMAP's are world-to-camera, "
@@ -142,8 +158,8 @@ def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) ->
             else "The images overlap too little, or masks hide too much of them."
         )
         raise HgsError(
-            f"{inliers:,} inlier matches between the frames near {frames[0].path} gave only "
-            f"{len(cloud.points) if cloud else 0:,} points. {cause}"
+            f"Of {inliers:,} inlier matches between the frames near {frames[0].path}, {fitting:,} fit the poses, and "
+            f"{len(cloud.points) if cloud else 0:,} points came of them. {cause}"
         )
     adjusted = adjust_poses(cameras, cloud.points, cloud.seen) if config.adjust_poses else None
     if adjusted is None:

@@ -10,9 +10,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hgs_nerfstudio import images
 from hgs_nerfstudio.filters import box_sum, median3, pad_edges, resample
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.scene.frame import Photo
 
+LUMA = (0.299, 0.587, 0.114)
 SWEEP_PIXELS = 50_000
 PLANES = 64
 WINDOW = 25
@@ -31,12 +34,19 @@ class StereoView(NamedTuple):
     grey: Tensor
     """[H, W] centred on zero; NaN where masked, which spoils every window that touches it"""
 
+    @staticmethod
+    def of(camera: Camera, photo: Photo, device: torch.device) -> "StereoView":
+        grey = images.to_tensor(photo.rgb, device) @ torch.tensor(LUMA, device=device) - 0.5
+        if photo.keep is not None:
+            grey[torch.from_numpy(~photo.keep)] = torch.nan
+        return StereoView(camera, grey)
+
     def shrunk(self, factor: int) -> "StereoView":
         camera = self.camera.shrunk(factor)
         return StereoView(camera, resample(self.grey, camera.size))
 
 
-class _Matcher:
+class Matcher:
     """The photometric cost of inverse-depth maps for one reference frame."""
 
     def __init__(self, reference: StereoView, sources: Sequence[StereoView]) -> None:
@@ -95,7 +105,7 @@ def _scanline_costs(costs: Tensor) -> Tensor:
     return paths[:, 0] + paths[:, 1].flip(0)
 
 
-def _lowest(costs: Tensor) -> tuple[Tensor, Tensor]:
+def lowest(costs: Tensor) -> tuple[Tensor, Tensor]:
     """The least of [D, H, W] costs, and its index refined by a parabola."""
     best, index = costs.min(0)
     inner = index.clamp(1, len(costs) - 2)[None]
@@ -104,15 +114,15 @@ def _lowest(costs: Tensor) -> tuple[Tensor, Tensor]:
     return best, index + vertex.clamp(-0.5, 0.5) * (index == inner[0])
 
 
-def _sweep(matcher: _Matcher, nearest: float) -> Tensor:
+def _sweep(matcher: Matcher, nearest: float) -> Tensor:
     # Squaring packs the planes closer in the distance, where the longest baselines see.
     planes = torch.linspace(0, 1, PLANES, device=matcher.grey.device).square() / nearest
     costs = matcher.costs(planes[:, None, None]).permute(1, 2, 0)
     smoothed = _scanline_costs(costs) + _scanline_costs(costs.transpose(0, 1)).transpose(0, 1)
-    return (_lowest(smoothed.permute(2, 0, 1))[1] / (PLANES - 1)).square() / nearest
+    return (lowest(smoothed.permute(2, 0, 1))[1] / (PLANES - 1)).square() / nearest
 
 
-def _refine(matcher: _Matcher, inverse_depth: Tensor, nearest: float) -> tuple[Tensor, Tensor, Tensor]:
+def _refine(matcher: Matcher, inverse_depth: Tensor, nearest: float) -> tuple[Tensor, Tensor, Tensor]:
     """A better map, its cost, and the step that was searched with."""
     height, width = inverse_depth.shape
     # Depth edges sit a few pixels out after a coarser level, so each pixel may take a neighbour's surface.
@@ -123,7 +133,7 @@ def _refine(matcher: _Matcher, inverse_depth: Tensor, nearest: float) -> tuple[T
     inverse_depth = median3(maps.gather(0, costs.min(0).indices[None])[0])
     step = matcher.step(inverse_depth)
     stride, offsets = step.clamp(max=0.02 / nearest), torch.arange(-2, 3, device=step.device)[:, None, None]
-    cost, index = _lowest(matcher.costs(inverse_depth + offsets * stride) + 0.002 * offsets.abs())
+    cost, index = lowest(matcher.costs(inverse_depth + offsets * stride) + 0.002 * offsets.abs())
     return median3(inverse_depth + (index - 2) * stride).clamp(min=0), cost, step
 
 
@@ -135,7 +145,7 @@ def estimate_inverse_depth(reference: StereoView, sources: Sequence[StereoView],
     inverse_depth = None
     for factor in factors:
         view = reference.shrunk(factor)
-        matcher = _Matcher(view, [source.shrunk(factor) for source in sources])
+        matcher = Matcher(view, [source.shrunk(factor) for source in sources])
         start = _sweep(matcher, nearest) if inverse_depth is None else resample(inverse_depth, view.camera.size)
         inverse_depth, cost, step = _refine(matcher, start, nearest)
     assert inverse_depth is not None

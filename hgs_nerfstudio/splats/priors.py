@@ -16,7 +16,6 @@ from hgs_nerfstudio.splats.start import Part
 FAR, SUNK, ON_ROAD = 40.0, 0.1, 0.3
 # The road's colours learn slowly, or they would sharpen distant views with fringes that show from other lanes.
 ROAD_COLOUR_RATE, PAINT_LEEWAY = 0.3, 0.08
-SKY_RATE = 0.0
 MAX_ANGLE = 0.03
 
 
@@ -28,7 +27,7 @@ def row_rates(parts: Tensor, reach: Tensor) -> dict[str, Tensor]:
     is_object = (parts == Part.OBJECT).float()
     special = {
         "means": is_object * reach,
-        "features_dc": is_object + ROAD_COLOUR_RATE * (parts == Part.ROAD) + SKY_RATE * (parts == Part.SKY),
+        "features_dc": is_object + ROAD_COLOUR_RATE * (parts == Part.ROAD),
     }
     return dict.fromkeys(Gaussians._fields, is_object) | special
 

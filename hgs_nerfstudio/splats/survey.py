@@ -13,6 +13,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding import road
+from hgs_nerfstudio.seeding.road_stereo import road_points
 from hgs_nerfstudio.seeding.seed import Seed
 from hgs_nerfstudio.splats import start
 from hgs_nerfstudio.splats.config import StreetConfig
@@ -21,6 +22,8 @@ from hgs_nerfstudio.splats.road_layer import road_layer
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
 GUIDE_WIDTH = 640
+# With fewer exact points a frame than this, the road keeps its rough fit.
+MIN_ROAD_POINTS = 5
 # Of the budget of Gaussians, the road may spend this on detail.
 ROAD_SHARE = 0.25
 
@@ -74,6 +77,11 @@ def survey_street(
     elif config.road and height is not None:
         say(f"The road is {height * metres_per_unit:.2f} m below the cameras.")
         ground = road.fit_ground(cameras, cloud.points.numpy(), height, metres_per_unit)
+        exact = road_points(
+            cameras, [witness.photo for witness in witnesses.values()], cloud.points, ground, metres_per_unit
+        ).numpy()
+        if len(exact) > MIN_ROAD_POINTS * len(cameras):
+            ground = road.fit_ground(cameras, exact, road.camera_height(cameras, exact) or height, metres_per_unit)
         cloud = cloud.select(start.is_above_road(cloud.points, ground, metres_per_unit))
         layers.append(road_layer(ground, list(witnesses.values()), metres_per_unit, int(max_gaussians * ROAD_SHARE)))
     if config.sky:

@@ -1,0 +1,1 @@
+"""Measurements. Run them from a clone: python -m benchmarks.speed --help."""

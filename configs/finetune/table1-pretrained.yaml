@@ -1,0 +1,3 @@
+# Table 1, row 1: the public weights, validated and saved as they are.
+steps: 0
+size: [512, 1024]
