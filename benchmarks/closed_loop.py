@@ -9,7 +9,7 @@ import numpy as np
 import tyro
 
 from benchmarks.stages import median_seconds
-from hgs_nerfstudio.outputs.folder import quantised
+from hgs_nerfstudio import images
 from hgs_nerfstudio.run import Run
 
 
@@ -44,7 +44,10 @@ def main(load_config: Path, frames: int = 32) -> None:
         pipeline.references.forget()
         print(f"{name}: {1000 * median_seconds(call, len(cameras) - 1):.1f} ms")
     renderings, photographs = list(map(run.render, cameras)), [frame.load().rgb for frame in targets]
-    videos = {"splats": [quantised(r.rgb_raw) for r in renderings], "enhanced": [quantised(r.rgb) for r in renderings]}
+    videos = {
+        "splats": [images.to_bytes(r.rgb_raw) for r in renderings],
+        "enhanced": [images.to_bytes(r.rgb) for r in renderings],
+    }
     for name, error in warping_errors(photographs, videos | {"photographs": photographs}).items():
         print(f"warping error of the {name}: {error:.2f}")
 

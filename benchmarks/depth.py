@@ -9,6 +9,7 @@ from PIL import Image
 
 from hgs_nerfstudio import images
 from hgs_nerfstudio.devices import best_device
+from hgs_nerfstudio.filters import pick_pixels
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
 from hgs_nerfstudio.seeding.seed import reconstruct
@@ -36,17 +37,14 @@ def main(scene: tyro.conf.OmitArgPrefixes[SceneOptions], lidar: Path, lite: bool
         camera = frame.camera.resized(*truth.shape[::-1])
         pixel, depth, inside = camera.look_up(torch.arange(truth.numel()).view_as(truth), seed.cloud.points)
         nearest = torch.full((truth.numel(),), torch.inf).scatter_reduce(0, pixel[inside], depth[inside], "amin")
-        mapped = 1 / torch.nn.functional.interpolate(
-            inverse_depth[None, None].float(), truth.shape, mode="nearest-exact"
-        )
+        mapped = 1 / pick_pixels(inverse_depth.float(), camera.size)
         is_scored = (truth > 0) & (truth < MAX_METRES * to_world.scale)
-        for name, found in (("depth maps", mapped[0, 0]), ("fused cloud", nearest.view_as(truth))):
+        for name, found in (("depth maps", mapped), ("fused cloud", nearest.view_as(truth))):
             errors[name].append((found / truth - 1)[is_scored].abs())
     for name, parts in errors.items():
         error = torch.cat(parts)
-        print(
-            f"{name}: median relative error {error[error.isfinite()].median():.1%}, coverage {error.isfinite().float().mean():.0%}"
-        )
+        is_found = error.isfinite()
+        print(f"{name}: median relative error {error[is_found].median():.1%}, coverage {is_found.float().mean():.0%}")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ class HgsError(Exception):
 @contextmanager
 def reading(path: Path, remedy: str, *library_errors: type[Exception]) -> Iterator[None]:
     """Turn a parser's failure into a message that names the file."""
+    expected = (OSError, ValueError, LookupError, EOFError, *library_errors)
     try:
         yield
-    except (OSError, ValueError, LookupError, EOFError, *library_errors) as error:
+    except expected as error:
         raise HgsError(f"Cannot read {path} ({type(error).__name__}: {error}). {remedy}") from error
 
 

@@ -70,3 +70,8 @@ def resample(image: Tensor, size: tuple[int, int]) -> Tensor:
     planes = image.reshape(*image.shape[:2], -1).permute(2, 0, 1)[None]
     planes = F.interpolate(planes, size[::-1], mode="bilinear", antialias=size[0] < image.shape[1])
     return planes[0].permute(1, 2, 0).reshape(*size[::-1], *image.shape[2:])
+
+
+def pick_pixels(plane: Tensor, size: tuple[int, int]) -> Tensor:
+    """[H, W] at another (width, height), by nearest neighbour: depths must not blend across an edge."""
+    return F.interpolate(plane[None, None], size[::-1], mode="nearest-exact")[0, 0]

@@ -82,8 +82,8 @@ def to_tensor(pixels: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
     return torch.from_numpy(pixels).to(device).float().div_(255)
 
 
-def to_bytes(image: Tensor) -> np.ndarray:
-    return (image.detach().clamp(0, 1) * 255).round().byte().cpu().numpy()
+def to_bytes(image: Tensor | np.ndarray) -> np.ndarray:
+    return (torch.as_tensor(image).detach().clamp(0, 1) * 255).round().byte().cpu().numpy()
 
 
 def write_image(path: Path, pixels: np.ndarray, stamp: str | None = None) -> None:

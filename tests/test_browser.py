@@ -102,10 +102,10 @@ def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, p
         return page.locator(f"[id='{page.locator(f'label:text-is({label!r})').get_attribute('for')}']")
 
     def canvas():
-        return images.resize(pixels(page.locator("canvas").first.screenshot()), (96, 72)) / 255
+        return images.resize(pixels(page.locator("canvas").last.screenshot()), (96, 72)) / 255
 
     def shows(frame):
-        width, height = (page.locator("canvas").first.bounding_box()[side] for side in ("width", "height"))
+        width, height = (page.locator("canvas").last.bounding_box()[side] for side in ("width", "height"))
         wide = round(frame.camera.height * width / height)
         camera = replace(frame.camera, width=wide, cx=wide / 2).resized(384, 288)
         return psnr(canvas(), images.resize(run.render(camera, enhance=False).rgb, (96, 72))) > 24

@@ -114,7 +114,7 @@ def test_results_do_not_depend_on_the_number_of_threads():
 def test_a_gpu_without_nvcc_gets_the_remedy(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(cuda.importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(HgsError, match="nvcc.*CUDA toolkit"):
+    with pytest.raises(HgsError, match=r"nvcc.*CUDA toolkit"):
         cuda.require_toolkit()
 
 

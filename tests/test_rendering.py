@@ -35,7 +35,7 @@ OFFSETS = {
 
 def rig_frames(yaws, count=40, change=None):
     taken = shots(replace(SMALL_STREET, routes=("left",), camera_yaws=yaws, frames=count), Terrain())
-    cameras = {(shot.channel, shot.index): change.camera(shot.camera) if change else shot.camera for shot in taken}
+    cameras = {(shot.channel, shot.number): change.camera(shot.camera) if change else shot.camera for shot in taken}
     return [Frame(f"{c}_{index}.png", camera, None, None, sensor=str(c)) for (c, index), camera in cameras.items()]
 
 

@@ -109,7 +109,7 @@ def test_patchmatch_is_used_where_pycolmap_has_cuda(frames, true_depths, monkeyp
 
 def test_an_empty_fusion_names_the_way_out(frames, monkeypatch):
     monkeypatch.setattr("hgs_nerfstudio.seeding.fusion.TOLERANCE", 0)
-    with pytest.raises(HgsError, match="agree on only 0 points.*sparse"):
+    with pytest.raises(HgsError, match=r"agree on only 0 points.*sparse"):
         seeding.reconstruct(frames[:5], CONFIG, CPU)
 
 

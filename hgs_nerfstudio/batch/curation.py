@@ -68,7 +68,5 @@ def curate_dataset(data: Path, output: Path, config: BatchConfig, validation_sha
     )
     if results:
         write_list(output, train, test)
-        say(
-            f"{len(train)} training pairs, and {len(test)} from {len(held_out)} scenes for validation, are in {output / LIST_NAME}"
-        )
+        say(f"{output / LIST_NAME} lists {len(train)} training pairs and {len(test)} for validation.")
     Outcomes(results, unreadable | failures).raise_failures()

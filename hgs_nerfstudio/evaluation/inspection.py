@@ -32,7 +32,8 @@ def describe_scene(scene: Scene, picture: Path) -> Iterator[str]:
         for kind, count in kinds.most_common(12):
             yield f"  {count} of {' '.join(filter(None, kind))}"
     kept = check_training_frames(scene.train)
-    yield f"Masks: on {sum(bool(frame.mask) for frame in scene.train)} training frames; {1 - kept:.1%} of pixels are hidden"
+    masked = sum(bool(frame.mask) for frame in scene.train)
+    yield f"Masks: on {masked} training frames; {1 - kept:.1%} of pixels are hidden"
     world, to_world = scene.normalised()
     frames = list(small_keyframes(world.train, lite_seed()).values())
     with tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:

@@ -15,7 +15,6 @@ from hgs_nerfstudio import images, storage
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.evaluation import scoring
 from hgs_nerfstudio.evaluation.config import ScoreConfig
-from hgs_nerfstudio.outputs.folder import quantised
 from hgs_nerfstudio.outputs.top_view import top_view
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.frame import Frame
@@ -33,7 +32,7 @@ def _embedded(pixels: np.ndarray) -> str:
 
 def _comparison(run: Run, frame: Frame, caption: str) -> dict[str, str]:
     rendering = run.render(frame.camera)
-    pictures = {"splat": quantised(rendering.rgb_raw), "enhanced": quantised(rendering.rgb)}
+    pictures = {"splat": images.to_bytes(rendering.rgb_raw), "enhanced": images.to_bytes(rendering.rgb)}
     pictures |= {"real": frame.load().rgb} if frame.path.is_file() else {}
     return {"caption": caption} | {name: _embedded(pixels) for name, pixels in pictures.items()}
 

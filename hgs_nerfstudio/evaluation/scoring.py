@@ -17,7 +17,6 @@ from hgs_nerfstudio.evaluation.config import ScoreConfig
 from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
 from hgs_nerfstudio.evaluation.metrics import measure
 from hgs_nerfstudio.evaluation.perceptual import Perceptual
-from hgs_nerfstudio.outputs.folder import quantised
 from hgs_nerfstudio.scene.frame import Frame
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def with_truth(frames: Sequence[Frame], truth: Path | None) -> list[Frame]:
 
 
 def run_pictures(run: "Run", enhance: bool) -> Pictures:
-    return lambda frame: quantised(run.render(frame.camera, enhance).rgb)
+    return lambda frame: images.to_bytes(run.render(frame.camera, enhance).rgb)
 
 
 def folder_pictures(folder: Path, chosen: Sequence[tuple[Frame, Row]]) -> tuple[list[tuple[Frame, Row]], Pictures]:
@@ -72,9 +71,7 @@ def frames_to_score(
                 (frame, {"name": frame.stem, "group": group, "metres": metres})
             )
     if withheld := sum(not frame.path.is_file() for frame in targets):
-        say(
-            f"{withheld} of {len(targets)} targets have no photograph and are not scored. --truth names a folder of them."
-        )
+        say(f"{withheld} of {len(targets)} targets have no photograph, so no score. --truth names a folder of them.")
     return [entry for entries in series.values() for entry in entries[:: config.every]]
 
 

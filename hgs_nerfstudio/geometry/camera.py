@@ -78,7 +78,7 @@ class Camera:
 
     @staticmethod
     def from_dict(stored: dict) -> "Camera":
-        return Camera(**stored | {"pose": np.array(stored["pose"])})
+        return Camera(**stored).at(np.array(stored["pose"]))
 
     def rays(self, device: torch.device | str = "cpu") -> Tensor:
         """[H, W, 3] world directions through the pixel centres, of unit depth."""

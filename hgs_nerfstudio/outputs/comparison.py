@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw
 
 from hgs_nerfstudio import images
 from hgs_nerfstudio.console import progress
-from hgs_nerfstudio.outputs.folder import quantised
 from hgs_nerfstudio.outputs.video import write_video
 from hgs_nerfstudio.scene.frame import Frame
 
@@ -31,8 +30,8 @@ def _row(run: "Run", frame: Frame) -> np.ndarray:
     rendering = run.render(frame.camera)
     panels = {
         f"{frame.traversal}: true view, never trained on": frame.load().rgb,
-        "splats": quantised(rendering.rgb_raw),
-        "enhanced": quantised(rendering.rgb),
+        "splats": images.to_bytes(rendering.rgb_raw),
+        "enhanced": images.to_bytes(rendering.rgb),
     }
     return np.hstack([_captioned(pixels, caption) for caption, pixels in panels.items()])
 

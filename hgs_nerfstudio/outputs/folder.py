@@ -24,10 +24,6 @@ if TYPE_CHECKING:
 MAP_SUFFIXES = {"depth": ".npy", "opacity": ".png", "confidence": ".png"}
 
 
-def quantised(values: np.ndarray) -> np.ndarray:
-    return (values.clip(0, 1) * 255).round().astype(np.uint8)
-
-
 @dataclass
 class _Layout:
     folder: Path
@@ -53,9 +49,9 @@ class _Layout:
                 with storage.atomic(path) as draft:
                     np.save(draft, rendering.depth)
             else:
-                images.write_image(path, quantised(getattr(rendering, kind)), stamp)
+                images.write_image(path, images.to_bytes(getattr(rendering, kind)), stamp)
         # The picture comes last, and vouches for the rest.
-        images.write_image(self.picture(frame), quantised(rendering.rgb), stamp)
+        images.write_image(self.picture(frame), images.to_bytes(rendering.rgb), stamp)
 
 
 def _refuse_foreign_files(layout: _Layout, frames: Sequence[Frame]) -> None:

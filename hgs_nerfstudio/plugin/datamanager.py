@@ -1,4 +1,4 @@
-"""The data manager: bounded memory, and an order of frames that depends on the step alone, so that resuming is exact."""
+"""The data manager: bounded memory, and an order of frames set by the step alone, so that resuming is exact."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -33,7 +33,7 @@ class HybridTrainerConfig(TrainerConfig):
         """Save config.yml with absolute paths, so that the run opens from any folder."""
         manager, enhancer = self.pipeline.datamanager, self.pipeline.enhancer
         manager.data = self.data = Path(manager.data or manager.dataparser.data).resolve()
-        self.output_dir = self.output_dir.resolve()
+        self.output_dir: Path = self.output_dir.resolve()
         if enhancer.model not in ("compact", "none") and Path(enhancer.model).is_dir():
             enhancer.model = str(Path(enhancer.model).resolve())
         if any(self.get_checkpoint_dir().glob("*.ckpt")) and not (self.load_dir or self.load_checkpoint):

@@ -25,16 +25,14 @@ def check_training_frames(frames: Sequence[Frame], photo: Callable[[int], Photo]
         shares = np.array(list(pool.map(kept, range(len(frames)))))
     masked = [index for index, frame in enumerate(frames) if frame.mask]
     if not masked:
-        say(
-            "This scene has no masks, so moving objects will smear into the street. `hgs masks --data SCENE` makes them."
-        )
+        say("This scene has no masks, so moving objects will smear. `hgs masks --data SCENE` makes them.")
         return float(shares.mean())
     if shares[masked].mean() < MIN_KEPT:
         mask = frames[masked[0]].mask
         assert mask is not None
         raise HgsError(
-            f"The masks, such as {mask.path}, hide {1 - shares[masked].mean():.0%} of the pixels. In this layout moving "
-            f"objects must be {'bright' if mask.bright_hides else 'black'}; invert the masks if they are not."
+            f"The masks, such as {mask.path}, hide {1 - shares[masked].mean():.0%} of the pixels. In this layout "
+            f"moving objects must be {'bright' if mask.bright_hides else 'black'}; invert the masks if they are not."
         )
     if len(masked) < len(frames):
         first = next(frame for frame in frames if not frame.mask)

@@ -126,8 +126,8 @@ class Frame:
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         if orientation in (2, 3, 4):
             raise HgsError(
-                f"{self.path} has EXIF orientation {orientation}, which flips it without changing its size, so its pose "
-                "could be for either way up. Remove the tag if COLMAP made the poses; otherwise apply it to the pixels."
+                f"{self.path} has EXIF orientation {orientation}, which flips it without changing its size, so its "
+                "pose could be for either way up. Remove the tag if COLMAP made the poses; else apply it to the pixels."
             )
         if self._fits(*image.size):
             return False

@@ -122,6 +122,5 @@ def fit_ground(cameras: Sequence[Camera], points: np.ndarray, height: float, met
         heights = spsolve((prior + weighted @ blend).tocsc(), prior_pull + weighted @ measured)
     field = np.where(is_node, heights[nodes], np.nan) / CELL
     origin = street.inverse().points(np.array([*corner, 0]))
-    return Ground(
-        *(torch.tensor(x, dtype=torch.float32) for x in (field, street.rotation, origin)), CELL / street.scale
-    )
+    grid, axes, start_at = (torch.tensor(x, dtype=torch.float32) for x in (field, street.rotation, origin))
+    return Ground(grid, axes, start_at, CELL / street.scale)

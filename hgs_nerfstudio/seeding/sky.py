@@ -31,8 +31,8 @@ def _sky_coloured(rgb: np.ndarray, open_sky: np.ndarray) -> np.ndarray:
     if not open_sky.any():
         return open_sky
     weighted = images.resize(np.dstack([rgb * open_sky[..., None], open_sky]).astype(np.float32), (32, 18))
-    spread = sum(cv2.GaussianBlur(weighted, (0, 0), sigma) * share for sigma, share in ((1, 1), (16, 1e-2)))
-    expected = images.resize(spread[..., :3] / np.maximum(spread[..., 3:], 1e-12), rgb.shape[1::-1])
+    spread = cv2.GaussianBlur(weighted, (0, 0), 1) + 0.01 * cv2.GaussianBlur(weighted, (0, 0), 16)
+    expected = images.resize(spread[..., :3] / np.maximum(spread[..., 3:], 1e-12), (rgb.shape[1], rgb.shape[0]))
     return np.abs(rgb - expected).max(-1) < COLOUR_TOLERANCE
 
 

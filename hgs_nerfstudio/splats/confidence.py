@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hgs_nerfstudio.filters import resample
+from hgs_nerfstudio.filters import pick_pixels, resample
 from hgs_nerfstudio.geometry.camera import Camera
 
 # Training frames are sought this many metres ahead of the camera. Those behind it see the road at its wheels.
@@ -24,7 +24,7 @@ def confidence_map(
     A witness is a training camera and, if known, its inverse depths, which tell what was hidden from it.
     """
     coarse = camera.within(GRID_WIDTH)
-    depth = F.interpolate(depth[None, None], coarse.size[::-1], mode="nearest-exact")[0, 0].cpu()
+    depth = pick_pixels(depth, coarse.size).cpu()
     points, directions = coarse.lift(depth), F.normalize(coarse.rays(), dim=-1)
     best = torch.zeros_like(depth)
     for witness, surface in witnesses:

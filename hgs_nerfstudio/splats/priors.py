@@ -3,19 +3,20 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from hgs_nerfstudio.filters import middle_of
+from hgs_nerfstudio.filters import middle_of, pick_pixels
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 from hgs_nerfstudio.splats.start import Part
 
-# In metres. Depth errors are relative up to about FAR, and absolute in inverse depth beyond it.
+# In metres. Depth errors are relative up to about FAR. An object is SUNK below that height, and a depth
+# ends ON_ROAD within that one.
 FAR, SUNK, ON_ROAD = 40.0, 0.1, 0.3
-# The road's colours learn slowly, or they would sharpen distant views with fringes that show from other lanes.
+# The road's colours learn slowly and stay near their paint, or they would sharpen distant views with fringes.
 ROAD_COLOUR_RATE, PAINT_LEEWAY = 0.3, 0.08
+# In radians, from the nearest training camera: the largest that an object may be.
 MAX_ANGLE = 0.03
 
 
@@ -63,7 +64,7 @@ def exact_on_road(depth: Tensor, camera: Camera, ground: Ground, metres_per_unit
 
 def depth_loss(rendered: Tensor, guide: Tensor, metres_per_unit: float) -> Tensor:
     """Between inverse depths; the guide's may be NaN. Large errors count less, since stereo fattens foregrounds."""
-    guide = F.interpolate(guide[None, None].float(), rendered.shape, mode="nearest-exact")[0, 0]
+    guide = pick_pixels(guide.float(), (rendered.shape[1], rendered.shape[0]))
     is_known, guide = guide >= 0, guide.nan_to_num()
     errors = (rendered - guide).abs() * (5 * is_known / (guide + metres_per_unit / FAR))
     return torch.log1p(errors).mean() / 5

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.console import say
+from hgs_nerfstudio.filters import pick_pixels
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.scene.frame import Frame
@@ -22,6 +22,8 @@ from hgs_nerfstudio.splats.road_layer import road_layer
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
 GUIDE_WIDTH = 640
+# The road and sky are painted from every keyframe at once, at no more than this width.
+PAINT_WIDTH = 960
 # With fewer exact points a frame than this, the road keeps its rough fit.
 MIN_ROAD_POINTS = 5
 # Of the budget of Gaussians, the road may spend this on detail.
@@ -41,13 +43,26 @@ class Survey(NamedTuple):
 
     @staticmethod
     def restored(stored: dict) -> "Survey":
-        return Survey(**stored | {"ground": stored["ground"] and Ground(**stored["ground"])})
+        return Survey(**stored)._replace(ground=stored["ground"] and Ground(**stored["ground"]))
+
+
+def _witness(frame: Frame, inverse_depth: Tensor) -> Witness:
+    return Witness(frame.camera, frame.load(), pick_pixels(inverse_depth, frame.camera.size))
+
+
+def _ground(witnesses: Sequence[Witness], points: Tensor, height: float, metres_per_unit: float) -> Ground:
+    cameras, photos = [witness.camera for witness in witnesses], [witness.photo for witness in witnesses]
+    rough = road.fit_ground(cameras, points.numpy(), height, metres_per_unit)
+    exact = road_points(cameras, photos, points, rough, metres_per_unit).numpy()
+    if len(exact) < MIN_ROAD_POINTS * len(cameras):
+        return rough
+    return road.fit_ground(cameras, exact, road.camera_height(cameras, exact) or height, metres_per_unit)
 
 
 def _guide(witness: Witness, ground: Ground | None, metres_per_unit: float) -> Tensor:
     """The witness's inverse depths for the loss. On the road they are left unknown, since its own fit is better."""
     camera = witness.camera.within(GUIDE_WIDTH)
-    guide = F.interpolate(witness.inverse_depth[None, None].float(), camera.size[::-1], mode="nearest-exact")[0, 0]
+    guide = pick_pixels(witness.inverse_depth, camera.size).float()
     if ground is not None:
         guide[~start.is_above_road(camera.lift(1 / guide), ground, metres_per_unit) & (guide > 0)] = torch.nan
     return guide.half()
@@ -68,7 +83,7 @@ def survey_street(
     height = road.camera_height(cameras, cloud.points.numpy())
     metres_per_unit = float(metres_per_unit or _scale(cameras, cloud.points.numpy(), height))
     witnesses = {
-        index: Witness(camera, frames[index].seen_by(camera).load(), values)
+        index: _witness(frames[index].seen_by(camera.within(PAINT_WIDTH)), values)
         for (index, values), camera in zip(seed.inverse_depths.items(), cameras, strict=True)
     }
     ground, layers = None, []
@@ -76,12 +91,7 @@ def survey_street(
         say("No road runs under the cameras, so training assumes none.")
     elif config.road and height is not None:
         say(f"The road is {height * metres_per_unit:.2f} m below the cameras.")
-        ground = road.fit_ground(cameras, cloud.points.numpy(), height, metres_per_unit)
-        exact = road_points(
-            cameras, [witness.photo for witness in witnesses.values()], cloud.points, ground, metres_per_unit
-        ).numpy()
-        if len(exact) > MIN_ROAD_POINTS * len(cameras):
-            ground = road.fit_ground(cameras, exact, road.camera_height(cameras, exact) or height, metres_per_unit)
+        ground = _ground(list(witnesses.values()), cloud.points, height, metres_per_unit)
         cloud = cloud.select(start.is_above_road(cloud.points, ground, metres_per_unit))
         layers.append(road_layer(ground, list(witnesses.values()), metres_per_unit, int(max_gaussians * ROAD_SHARE)))
     if config.sky:

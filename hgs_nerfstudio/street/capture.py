@@ -29,7 +29,7 @@ EUVS_FRAME = Similarity(Rotation.from_rotvec([1.9, -0.4, 0.6]).as_matrix(), np.a
 class Shot(NamedTuple):
     traversal: int
     channel: int
-    index: int
+    number: int
     camera: Camera
     along: float
     left: float
@@ -71,22 +71,22 @@ def shots(config: CaptureConfig, terrain: Terrain) -> Iterator[Shot]:
 def _photograph(street: Street, shot: Shot, config: CaptureConfig) -> tuple[np.ndarray, np.ndarray]:
     """The 8-bit picture, and where traffic is in it."""
     drive = np.random.default_rng([config.seed, shot.traversal])
-    instant = np.random.default_rng([config.seed, shot.traversal, shot.channel, shot.index])
+    instant = np.random.default_rng([config.seed, shot.traversal, shot.channel, shot.number])
     solids, flaws = street.solids.copy(), config.flaws
     is_leafy = solids[:, furniture.MATERIAL, None] == furniture.FOLIAGE
-    solids[:, :3] += is_leafy * flaws * 0.03 * np.sin(drive.uniform(0, 7, (len(solids), 3)) + 0.4 * shot.index)
+    solids[:, :3] += is_leafy * flaws * 0.03 * np.sin(drive.uniform(0, 7, (len(solids), 3)) + 0.4 * shot.number)
     # A drive is registered to the others less well than its frames are to each other.
-    drift = drive.normal(size=6) * np.sin(drive.uniform(0, 7, 6) + 0.07 * shot.index) + 0.4 * instant.normal(size=6)
+    drift = drive.normal(size=6) * np.sin(drive.uniform(0, 7, 6) + 0.07 * shot.number) + 0.4 * instant.normal(size=6)
     turn = Rotation.from_rotvec(flaws * 7e-4 * drift[:3]).as_matrix()
     camera = shot.camera.at(pose_from(turn @ shot.camera.rotation, shot.camera.position + flaws * 0.015 * drift[3:]))
     cars = furniture.traffic(street.terrain, int(drive.integers(2**31)), shot.along, shot.left)
     rgb, _, moving = street.render(camera, np.vstack([solids, cars]))
-    light = drive.normal(0, 0.02) + drive.normal(0, 0.006, 3) + 0.03 * np.sin(drive.uniform(0, 7) + 0.1 * shot.index)
+    light = drive.normal(0, 0.02) + drive.normal(0, 0.006, 3) + 0.03 * np.sin(drive.uniform(0, 7) + 0.1 * shot.number)
     rgb = rgb * np.exp(flaws * light + 0.2 * np.sin(2.0 * shot.channel))
     softness, veil = np.random.default_rng(config.seed).uniform([0.45, 0], [0.8, 0.12])
     rgb += flaws * ((1 - veil) * cv2.GaussianBlur(rgb, (0, 0), softness) + 0.8 * veil - rgb) / max(1, flaws)
     rgb += flaws * (0.5 * (rgb - cv2.GaussianBlur(rgb, (0, 0), 1.0)) + instant.normal(0, 0.003, rgb.shape))
-    return (rgb.clip(0, 1) * 255).round().astype(np.uint8), cv2.dilate(moving.astype(np.uint8), np.ones((3, 3))) > 0
+    return images.to_bytes(rgb), cv2.dilate(moving.astype(np.uint8), np.ones((3, 3))) > 0
 
 
 def _write_model(folder: Path, cameras: dict[str, Camera]) -> None:
@@ -117,10 +117,10 @@ def ensure_capture(config: CaptureConfig, folder: Path) -> None:
         for shot in progress(list(shots(config, street.terrain)), "Generating a street"):
             rgb, moving = _photograph(street, shot, config)
             if is_euvs:
-                root, name = draft, f"trav_{shot.traversal}_channel_{shot.channel + 1}_img_{shot.index:03d}.jpg"
+                root, name = draft, f"trav_{shot.traversal}_channel_{shot.channel + 1}_img_{shot.number:03d}.jpg"
                 camera, masks, mask = EUVS_FRAME.camera(shot.camera), "dynamic_masks", ~moving
             else:
-                microseconds = 10**15 + 10**9 * shot.traversal + 10**5 * shot.index
+                microseconds = 10**15 + 10**9 * shot.traversal + 10**5 * shot.number
                 root, name = draft / f"clip_{shot.traversal}", f"{microseconds}/CAMERA_{shot.channel or 'FRONT'}.jpg"
                 camera, masks, mask = shot.camera, "foreground_labels", moving
             models.setdefault(root, {})[name] = camera

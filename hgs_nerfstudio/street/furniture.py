@@ -1,6 +1,7 @@
 """What stands along the generated street, as a table of boxes and ellipsoids."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ BEFORE, BEYOND = 40.0, 130.0
 Solids = Iterator[list[float]]
 
 
-def _solid(terrain: Terrain, at: tuple, half: tuple, colour: object, shape: int, material: int) -> list[float]:
+def _solid(terrain: Terrain, at: tuple, half: Any, colour: Any, shape: int, material: int) -> list[float]:
     return [*place(terrain, *at), *half, np.arctan(terrain.curve * at[0]), *np.broadcast_to(colour, 3), shape, material]
 
 
@@ -33,7 +34,7 @@ def _tree(terrain: Terrain, rng: np.random.Generator, along: float, left: float,
         )
 
 
-def _car(terrain: Terrain, along: float, left: float, colour: object, material: int) -> Solids:
+def _car(terrain: Terrain, along: float, left: float, colour: Any, material: int) -> Solids:
     yield _solid(terrain, (along, left, 0.6), (2.1, 0.85, 0.35), colour, BOX, material)
     yield _solid(terrain, (along - 0.2, left, 1.15), (1.1, 0.75, 0.25), (0.12, 0.15, 0.18), BOX, material)
     for x, y in ((1.3, 0.8), (1.3, -0.8), (-1.3, 0.8), (-1.3, -0.8)):
@@ -49,6 +50,7 @@ def _roadside(terrain: Terrain, rng: np.random.Generator, length: float, side: i
     def out(metres: float) -> float:
         return side * (ROAD_HALF_WIDTH + metres)
 
+    half: Any
     for along in spots(2.0):
         yield _solid(terrain, (along, out(0.1), 0), (0.99, 0.12, 0.14), rng.uniform(0.55, 0.62), BOX, STONE)
     hedge, height, has_hedge = _green(rng), rng.uniform(0.4, 0.8), rng.random() < 0.7
@@ -89,7 +91,8 @@ def fixed_solids(terrain: Terrain, seed: int, length: float) -> np.ndarray:
 
 def traffic(terrain: Terrain, seed: int, along: float, own_left: float) -> np.ndarray:
     """A car in each lane but the camera's own, drifting ahead of a camera that has come `along` metres."""
-    rng, cars = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    cars: list[list[float]] = []
     for left in (LANE_WIDTH, 0, -LANE_WIDTH):
         ahead, colour = 9 + (rng.uniform(0, 30) + along * rng.uniform(0.2, 0.5)) % 45, rng.uniform(0.1, 0.9, 3)
         if abs(left - own_left) > 2:

@@ -1,0 +1,2 @@
+# Without the loss against the depth maps.
+pipeline.model.street.depth-weight: 0

@@ -1,0 +1,2 @@
+# Without learnt gains and shading.
+pipeline.model.street.exposure: false

@@ -1,0 +1,2 @@
+# With the training poses exactly as given.
+pipeline.seed.adjust-poses: false

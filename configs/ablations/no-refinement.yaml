@@ -1,0 +1,2 @@
+# Without pseudo views.
+pipeline.refinement.rounds: 0

@@ -1,0 +1,2 @@
+# Without the road's layer.
+pipeline.model.street.road: false

@@ -1,0 +1,2 @@
+# Without the limits on a Gaussian's stretch and size.
+pipeline.model.street.max-stretch: 0

@@ -1,0 +1,2 @@
+# Without the sky's dome.
+pipeline.model.street.sky: false

@@ -1,0 +1,2 @@
+# The method as it stands, to compare the others with.
+{}
