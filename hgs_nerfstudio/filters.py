@@ -1,12 +1,12 @@
-"""Small image filters over tensors, each on the device's fastest library."""
+"""Small image filters over tensors."""
 
-from typing import Any
-
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from hgs_nerfstudio.blur_kernel import filter_image
+from hgs_nerfstudio.lanes import WIDTH
 
 
 def gaussian_taps(sigma: float, radius: int) -> np.ndarray:
@@ -20,22 +20,13 @@ def convolve_with_torch(image: Tensor, taps: np.ndarray) -> Tensor:
     return planes[:, 0].permute(1, 2, 0)
 
 
-class _ConvolveWithOpenCv(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, image: Tensor, taps: np.ndarray) -> Tensor:
-        ctx.taps, result = taps, torch.empty(image.shape, dtype=image.dtype)
-        source = image.detach().contiguous().numpy()
-        cv2.sepFilter2D(source, -1, taps, taps, dst=result.numpy(), borderType=cv2.BORDER_CONSTANT)
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return blur(gradient, ctx.taps), None
-
-
 def blur(image: Tensor, taps: np.ndarray) -> Tensor:
-    """Filter [H, W, C] down and across with symmetric taps, over zero padding. The filter is its own adjoint."""
-    return convolve_with_torch(image, taps) if image.is_cuda else _ConvolveWithOpenCv.apply(image, taps)
+    """Filter [H, W, C] down and across with symmetric taps, over zero padding. It passes no gradient."""
+    if image.is_cuda or image.dtype != torch.float32 or image[0].numel() < WIDTH:
+        return convolve_with_torch(image, taps)
+    result = torch.empty(image.shape)
+    filter_image(image.contiguous().numpy(), taps, result.numpy())
+    return result
 
 
 def box_sum(planes: Tensor) -> Tensor:

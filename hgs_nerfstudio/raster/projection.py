@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from hgs_nerfstudio.raster import tiles
-from hgs_nerfstudio.raster.harmonics import basis, basis_gradients
-from hgs_nerfstudio.raster.lanes import (
+from hgs_nerfstudio.lanes import (
     WIDTH,
     Flags,
     Lanes,
@@ -30,6 +28,8 @@ from hgs_nerfstudio.raster.lanes import (
     take,
     where,
 )
+from hgs_nerfstudio.raster import tiles
+from hgs_nerfstudio.raster.harmonics import basis, basis_gradients
 from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.raster.vectors import (
     Matrix,

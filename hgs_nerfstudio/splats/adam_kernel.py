@@ -4,8 +4,7 @@ import numpy as np
 from numba import prange
 from torch import Tensor
 
-from hgs_nerfstudio.raster.cpu import as_table
-from hgs_nerfstudio.raster.lanes import (
+from hgs_nerfstudio.lanes import (
     WIDTH,
     Lanes,
     gather,
@@ -18,6 +17,7 @@ from hgs_nerfstudio.raster.lanes import (
     take,
     where,
 )
+from hgs_nerfstudio.raster.cpu import as_table
 
 Table = np.ndarray
 
