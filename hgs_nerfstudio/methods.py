@@ -58,11 +58,12 @@ hybrid_gs = _method(
 hybrid_gs_lite = _method(
     "hybrid-gs-lite",
     "hybrid-gs sized for minutes on a laptop, with nothing to download.",
-    2000,
+    1500,
     HybridPipelineConfig(
         model=HybridModelConfig(max_gaussians=400_000, sh_degree=1, num_downscales=1),
         seed=lite_seed(),
         enhancer=EnhancerConfig(model="compact"),
+        refinement=RefinementConfig(max_views=24),
     ),
 )
 

@@ -32,6 +32,8 @@ class RefinementConfig:
     """The share of steps, from then on, that train on a pseudo view."""
     weight: float = 0.5
     """The weight of a pseudo view's loss against a photograph's."""
+    ssim_share: float = 0.7
+    """The share of SSIM, against L1, in a pseudo view's loss."""
     min_confidence: float = 0.1
     """A pixel of a pseudo view teaches nothing if the recording saw it less well than this."""
     max_views: int = 64

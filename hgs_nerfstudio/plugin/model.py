@@ -186,8 +186,8 @@ class HybridModel(SplatfactoModel):
         return {"gaussian_count": self.num_points}
 
     def get_loss_dict(self, outputs: Outputs, batch: dict, metrics_dict: Any = None) -> dict[str, Tensor]:
-        rgb = outputs["rgb"]
-        terms = {"main_loss": losses.photometric_loss(rgb, *self.truth_for(rgb, batch), self.config.ssim_lambda)}
+        rgb, ssim_share = outputs["rgb"], batch.get("ssim_share", self.config.ssim_lambda)
+        terms = {"main_loss": losses.photometric_loss(rgb, *self.truth_for(rgb, batch), ssim_share)}
         if self.training:
             if (guide := self.survey.inverse_depths.get(batch.get("image_idx", -1))) is not None:
                 rendered, guide = outputs["inverse_depth"][..., 0], guide.to(self.device)

@@ -150,7 +150,8 @@ class HybridPipeline(VanillaPipeline):
             self._add_pseudo_views()
         if self.pseudo_views and torch.rand(()) < config.share:
             camera, photo = self.pseudo_views.view(int(torch.randint(len(self.pseudo_views), ())))
-            outputs, batch, weight = model.render_for_training(camera, None), as_batch(photo), config.weight
+            outputs = model.render_for_training(camera, None)
+            batch, weight = as_batch(photo) | {"ssim_share": config.ssim_share}, config.weight
         else:
             index = self.datamanager.train_index(step)
             outputs = model.render_for_training(model.frames[index].camera, index)
