@@ -167,7 +167,7 @@ def difix(bench: Bench, width: int, height: int, precision: Precision, repeats: 
 
 def help_text(bench: Bench, repeats: int) -> Timing:
     hide = "import importlib.metadata as m; real = m.entry_points; "
-    hide += "m.entry_points = lambda **k: m.EntryPoints(e for e in real(**k) if 'hgs_' not in e.value); "
+    hide += "m.entry_points = lambda **k: real(group='') if 'nerfstudio' in k.get('group', '') else real(**k); "
     program = hide * bench.is_baseline + "from nerfstudio.scripts.train import entrypoint; entrypoint()"
     command = [sys.executable, "-c", program, "--help"]
     return median_seconds(lambda _: subprocess.run(command, capture_output=True, check=True), repeats), ""

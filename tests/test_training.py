@@ -197,6 +197,16 @@ def test_damaged_newer_and_mismatched_checkpoints_are_refused(trained, street_co
         Run(tmp_path / "run")
 
 
+def test_a_run_killed_while_seeding_starts_again_but_a_wrong_folder_is_refused(street, tmp_path, capsys):
+    config = small_config(1)
+    config.load_dir = tmp_path / "street/hybrid-gs-lite/run/nerfstudio_models"
+    assert prepared(config, street, tmp_path).pipeline.model.num_points > 0
+    assert "Continuing from step 0" in capsys.readouterr().err
+    config.load_dir = tmp_path / "elsewhere"
+    with pytest.raises(HgsError, match="holds no checkpoint"):
+        prepared(config, street, tmp_path)
+
+
 def test_a_finished_run_is_not_trained_over(street, trained):
     config = Run(trained).config
     with pytest.raises(HgsError, match="already holds a run"):

@@ -12,7 +12,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import PoseIndex, pose_from
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
-CACHED_VIEWS = 32
+CACHED_VIEWS = 20
 
 
 def choose_references(index: PoseIndex, camera: Camera, offsets: Sequence[float]) -> list[int]:

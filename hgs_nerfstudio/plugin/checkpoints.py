@@ -23,6 +23,11 @@ def save_checkpoint(folder: Path, state: dict, only_latest: bool) -> None:
             older.unlink()
 
 
+def stopped_before_saving(folder: Path) -> bool:
+    run = folder.parent if folder.name == FOLDER else folder
+    return (run / "config.yml").is_file() and not _by_step(run / FOLDER)
+
+
 def find_checkpoint(folder: Path, step: int | None = None) -> Path:
     """The latest, or that of `step`, in a run's folder or in its folder of checkpoints."""
     found = _by_step(folder) or _by_step(folder / FOLDER)

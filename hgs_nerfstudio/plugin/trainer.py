@@ -67,8 +67,11 @@ class HybridTrainer(Trainer):
         config, pipeline = self.config, self.pipeline
         # Weights that cannot be had must stop the run now, not after hours.
         _ = pipeline.enhancer
-        path = checkpoints.find_checkpoint(config.load_dir, config.load_step) if config.load_dir else None
-        path = path or config.load_checkpoint
+        path = config.load_checkpoint
+        if config.load_dir and checkpoints.stopped_before_saving(config.load_dir):
+            say(f"The run in {config.load_dir} stopped before its first checkpoint. Continuing from step 0.")
+        elif config.load_dir:
+            path = checkpoints.find_checkpoint(config.load_dir, config.load_step)
         state = pipeline.load_checkpoint(path) if path else pipeline.seed()
         pipeline.model.total_steps = config.max_num_iterations
         groups = deepcopy(config.optimizers)

@@ -25,6 +25,7 @@ REACH, SOURCES = 3.0, 3
 HYPOTHESES, RATIO = 15, 1.02
 # A match counts if its cost is low, and higher by MARGIN three hypotheses to either side.
 MAX_COST, MARGIN = 0.25, 0.15
+# The share of a window's gradient that must lie along its motion.
 MIN_CROSSING = 0.12
 # Kerbs and verges lie within CLEARANCE metres of a CROWD of points at the STANDING heights of hedges and cars.
 CLEARANCE, CROWD, STANDING = 1.5, 12, (0.35, 1.2)

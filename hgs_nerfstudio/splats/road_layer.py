@@ -13,9 +13,11 @@ from hgs_nerfstudio.splats.start import OPAQUE, Layer, Part, distance_to_cameras
 # Lengths are in metres. Cells are at most half a metre wide within NEARBY of the drive, and a metre beyond.
 NEARBY, REACH, THICKNESS = 14.0, 45.0, 0.002
 LEVELS = 7
+# A cell is split if a colour within it differs from their mean by this much.
 CONTRAST = 0.07
 # A cell is split no finer than this many pixels of the frame that sees it best.
 MIN_PIXELS = 1.2
+# A Gaussian's standard deviation, as a share of its cell's side.
 WIDTH = 0.65
 _CORNERS = torch.tensor([[-1.0, -1], [-1, 1], [1, -1], [1, 1]])
 # A cell's four children, then a spiral that no thin line slips through. It runs past the cell's sides because its
