@@ -12,7 +12,7 @@ class HgsError(Exception):
 @contextmanager
 def reading(path: Path, remedy: str, *library_errors: type[Exception]) -> Iterator[None]:
     """Turn a parser's failure into a message that names the file."""
-    expected = (OSError, ValueError, LookupError, EOFError, *library_errors)
+    expected: tuple[type[Exception], ...] = (OSError, ValueError, LookupError, EOFError, *library_errors)
     try:
         yield
     except expected as error:

@@ -185,9 +185,11 @@ class HybridModel(SplatfactoModel):
     def get_metrics_dict(self, outputs: Outputs, batch: dict) -> dict[str, Any]:
         return {"gaussian_count": self.num_points}
 
-    def get_loss_dict(self, outputs: Outputs, batch: dict, metrics_dict: Any = None) -> dict[str, Tensor]:
-        rgb, ssim_share = outputs["rgb"], batch.get("ssim_share", self.config.ssim_lambda)
-        terms = {"main_loss": losses.photometric_loss(rgb, *self.truth_for(rgb, batch), ssim_share)}
+    def get_loss_dict(self, outputs: Outputs, batch: dict[str, Any], metrics_dict: Any = None) -> dict[str, Tensor]:
+        rgb = outputs["rgb"]
+        ssim_share: float = batch.get("ssim_share", self.config.ssim_lambda)
+        truth, keep = self.truth_for(rgb, batch)
+        terms = {"main_loss": losses.photometric_loss(rgb, truth, keep, ssim_share)}
         if self.training:
             if (guide := self.survey.inverse_depths.get(batch.get("image_idx", -1))) is not None:
                 rendered, guide = outputs["inverse_depth"][..., 0], guide.to(self.device)
