@@ -99,7 +99,7 @@ def viewer(trained):
 
 def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, page, tmp_path):
     def control(label):
-        return page.locator(f"[id='{page.locator(f'label:text-is({label!r})').get_attribute('for')}']")
+        return page.locator(f"label:text-is({label!r})").locator("xpath=../../..").locator("input:visible").first
 
     def canvas():
         return images.resize(pixels(page.locator("canvas").last.screenshot()), (96, 72)) / 255
@@ -116,7 +116,7 @@ def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, p
     target = run.frames()[0]
     wait_until(lambda: shows(target), 60)
     expect(control("Reference")).to_have_value(run.frames("train")[0].name)
-    page.locator("label:text-is('Ahead (m)')").locator("xpath=../../..").locator("input[type=text]").first.fill("6")
+    control("Ahead (m)").fill("6")
     wait_until(lambda: shows(run.moved([target], Offset(forward=6))[0]), 60)
     expect(control("Reference")).to_have_value(run.frames("train")[5].name)
     for switch in ("Enhance at rest", "Pseudo views"):

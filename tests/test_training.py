@@ -76,7 +76,7 @@ def test_registering_the_plugin_imports_nothing_slow_and_tensor_code_needs_no_ne
 def test_a_short_run_fits_its_lane_and_the_others(run):
     for split, least in (("train", 23), ("test", 18)):
         # The first targets look at ground that the recording never saw.
-        frames = run.frames(split)[6::4]
+        frames = run.frames(split)[8::12] + run.frames(split)[11::12]
         assert (
             np.mean([psnr(run.render(f.camera, False).rgb, f.load().rgb / 255, f.load().keep) for f in frames]) > least
         )

@@ -19,6 +19,7 @@ from hgs_nerfstudio.splats import start
 from hgs_nerfstudio.splats.config import StreetConfig
 from hgs_nerfstudio.splats.painting import Witness
 from hgs_nerfstudio.splats.road_layer import road_layer
+from hgs_nerfstudio.splats.sky_layer import sky_layer
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
 GUIDE_WIDTH = 640
@@ -95,7 +96,7 @@ def survey_street(
         cloud = cloud.select(start.is_above_road(cloud.points, ground, metres_per_unit))
         layers.append(road_layer(ground, list(witnesses.values()), metres_per_unit, int(max_gaussians * ROAD_SHARE)))
     if config.sky:
-        layers.append(start.sky_layer(list(witnesses.values()), metres_per_unit))
+        layers.append(sky_layer(list(witnesses.values()), metres_per_unit))
     guides = {i: _guide(witness, ground, metres_per_unit) for i, witness in witnesses.items() if config.depth_weight}
     survey = Survey(metres_per_unit, ground, list(witnesses), seed.poses, guides)
     return survey, [start.object_layer(cloud, cameras), *layers]
