@@ -50,6 +50,7 @@ FAULTS = {
     "truncated model": (layouts.euvs, lambda root: cut(root / "sparse/0/images.bin", 150), ["images.bin", "export"]),
     "truncated name": (layouts.euvs, lambda root: cut(root / "sparse/0/images.bin", 80), ["images.bin", "export"]),
     "foreign list": (layouts.euvs, lambda root: (root / "test_set.txt").write_text("x.png"), ["test_set.txt", "x.png"]),
+    "empty list": (layouts.euvs, lambda root: cut(root / "test_set.txt", 0), ["test_set.txt", "is empty"]),
     "no training": (layouts.euvs, lambda root: (root / "test_set.txt").write_text("\n".join(NAMES)), ["no training"]),
     "turned image": (
         layouts.colmap_project,

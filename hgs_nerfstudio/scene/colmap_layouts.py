@@ -68,8 +68,10 @@ def _split_by_list(frames: list[Frame], path: Path) -> tuple[list[Frame], list[F
     names = [PurePosixPath(clean_name(line)) for _, line in content_lines(path)]
     stems = {spelling.as_posix() for name in names for spelling in (name, name.with_suffix(""))}
     listed = [frame for frame in frames if frame.stem in stems]
-    if names and not listed:
-        raise HgsError(f"No name in {path}, such as {names[0]}, is in the COLMAP model. List one image name a line.")
+    # With no targets found, their photographs would train.
+    if not listed:
+        found = f"begins with {names[0]}" if names else "is empty"
+        raise HgsError(f"{path} {found}, and names no image of the COLMAP model. List one target's name a line.")
     return [frame for frame in frames if frame.stem not in stems], listed
 
 
