@@ -187,7 +187,7 @@ class HybridModel(SplatfactoModel):
 
     def get_loss_dict(self, outputs: Outputs, batch: dict[str, Any], metrics_dict: Any = None) -> dict[str, Tensor]:
         rgb = outputs["rgb"]
-        ssim_share: float = batch.get("ssim_share", self.config.ssim_lambda)
+        ssim_share = batch.get("ssim_share", float(self.config.ssim_lambda))
         truth, keep = self.truth_for(rgb, batch)
         terms = {"main_loss": losses.photometric_loss(rgb, truth, keep, ssim_share)}
         if self.training:
