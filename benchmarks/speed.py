@@ -14,6 +14,7 @@ import torch
 import tyro
 
 from benchmarks import stages
+from benchmarks.memory import gigabytes
 from hgs_nerfstudio import storage
 from hgs_nerfstudio.street.capture import ensure_capture
 from hgs_nerfstudio.street.config import CaptureConfig
@@ -41,9 +42,8 @@ NEED_A_RASTERIZER = ("step-small", "step-large", "render", "to-quality")
 def _measured(stage: Stage, bench: stages.Bench) -> tuple[float, str]:
     with contextlib.redirect_stdout(sys.stderr):
         seconds, note = stage(bench)
-    # Linux counts in kibibytes, and macOS in bytes.
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    memory = f"{peak / (2**30 if sys.platform == 'darwin' else 2**20):.1f} GB"
+    peak = max(gigabytes(resource.getrusage(who)) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    memory = f"{peak:.1f} GB"
     if torch.cuda.is_available():
         memory += f" + {torch.cuda.max_memory_allocated() / 2**30:.1f} GB on the GPU"
     return seconds, ", ".join(filter(None, (f"{seconds:.4g} s", memory, note)))

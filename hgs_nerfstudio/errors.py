@@ -1,5 +1,7 @@
 """Faults that the user can mend."""
 
+import errno
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +9,10 @@ from pathlib import Path
 
 class HgsError(Exception):
     """Bad input or a missing resource. The message names the cause and the remedy."""
+
+
+class WriteError(HgsError):
+    """A full disk or a locked folder. The input is not at fault, so the work done on it is worth keeping."""
 
 
 @contextmanager
@@ -19,11 +25,31 @@ def reading(path: Path, remedy: str, *library_errors: type[Exception]) -> Iterat
         raise HgsError(f"Cannot read {path} ({type(error).__name__}: {error}). {remedy}") from error
 
 
+def _is_full_disk(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming_a_full_disk() -> Iterator[None]:
+    """For what libraries write, such as TensorBoard's log. Its thread hands the error on, so need not print it too."""
+    usual = threading.excepthook
+    threading.excepthook = lambda crash: None if _is_full_disk(crash.exc_value) else usual(crash)
+    try:
+        yield
+    except OSError as error:
+        if not _is_full_disk(error):
+            raise
+        raise WriteError(f"The disk is full ({error}). Free some space, and run again to continue.") from error
+    finally:
+        threading.excepthook = usual
+
+
 @contextmanager
 def exit_on_error() -> Iterator[None]:
     """At a command's top level: the message and a non-zero exit, with no traceback."""
     try:
-        yield
+        with naming_a_full_disk():
+            yield
     except HgsError as error:
         raise SystemExit(f"Error: {error}") from None
 

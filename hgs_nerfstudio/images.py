@@ -1,8 +1,10 @@
 """Image files in and out. In memory an image is [H, W, C]: uint8 as NumPy, or 0 to 1 as a tensor."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -86,13 +88,21 @@ def to_bytes(image: Tensor | np.ndarray) -> np.ndarray:
     return (torch.as_tensor(image).detach().clamp(0, 1) * 255).round().byte().cpu().numpy()
 
 
+def encoded(pixels: np.ndarray, suffix: str, **options: Any) -> bytes:
+    """A file's content. Left to write JPEG or BMP itself, Pillow does not notice a full disk cutting it short."""
+    file = io.BytesIO()
+    file.name = f"image{suffix}"  # Pillow takes the format from it.
+    Image.fromarray(pixels).save(file, **{"compress_level": 1, "quality": 95} | options)
+    return file.getvalue()
+
+
 def write_image(path: Path, pixels: np.ndarray, stamp: str | None = None) -> None:
     """A PNG's `stamp` records what it was made from, so that a later run can tell whether it is still good."""
     notes = PngInfo()
     if stamp is not None:
         notes.add_text(STAMP, stamp)
     with atomic(path) as draft:
-        Image.fromarray(pixels).save(draft, compress_level=1, quality=95, pnginfo=notes)
+        draft.write_bytes(encoded(pixels, path.suffix, pnginfo=notes))
 
 
 def read_stamp(path: Path) -> str | None:

@@ -34,7 +34,12 @@ def read_state(path: Path) -> dict:
         return torch.load(path, map_location="cpu", weights_only=True)
 
 
-def save_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
-    with storage.atomic(path) as draft:
+def save_tensors(path: Path, tensors: dict[str, torch.Tensor], staging: Path | None = None) -> None:
+    with storage.atomic(path, staging) as draft:
         # save_file would keep the file from other users, and report a full disk as an error of its own.
         draft.write_bytes(safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()}))
+
+
+def read_tensors(path: Path, remedy: str) -> dict[str, torch.Tensor]:
+    with reading(path, remedy, safetensors.SafetensorError):
+        return safetensors.torch.load_file(path)

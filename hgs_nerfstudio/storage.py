@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.errors import HgsError, WriteError, reading
 
 PARTIAL = ".hgs-partial-"
 
@@ -21,7 +21,9 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise HgsError(f"Cannot write {path} ({error}). Free some space, or choose a folder you can write.") from error
+        raise WriteError(
+            f"Cannot write {path} ({error}). Free some space, or choose a folder you can write."
+        ) from error
 
 
 @contextmanager
@@ -61,11 +63,14 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise HgsError(f"{path} exists already. Choose another --output, or pass --overwrite.")
 
 
-def check_writable(folder: Path) -> None:
-    """Fail now, not after the long work."""
+def check_writable(folder: Path, size: int = 0) -> None:
+    """Fail now, not after the long work, unless the folder can take a file of `size` bytes."""
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.truncate(max(size, 0))
+        if shutil.disk_usage(folder).free < size:
+            raise OSError(f"it needs room for {size / 1e6:,.0f} MB")
 
 
 def cache_folder() -> Path:

@@ -6,6 +6,7 @@ from hypothesis import settings
 from tiny_difix import write_tiny_difix
 
 from hgs_nerfstudio import training
+from hgs_nerfstudio.finetuning.pairs import write_list, write_pairs
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.street.capture import ensure_capture
@@ -48,3 +49,11 @@ def trained(street, tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(trained):
     return Run(trained)
+
+
+@pytest.fixture(scope="session")
+def pairs(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pairs")
+    entries = list(write_pairs(run.pipeline, folder, "street", every=3).items())
+    write_list(folder, dict(entries[::2]), dict(entries[1::2]))
+    return folder

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from tiny_difix import WEIGHTS, plain_difix
 
 from hgs_nerfstudio import images
+from hgs_nerfstudio.enhancer.attention import sliced_attention
 from hgs_nerfstudio.enhancer.config import EnhancerConfig
 from hgs_nerfstudio.enhancer.difix_checkpoint import blank_difix, our_names
 from hgs_nerfstudio.enhancer.interface import View
@@ -77,6 +78,13 @@ def test_it_works_at_no_more_than_720_by_1280(difix_folder):
 def test_half_precision_stays_close(difix_folder, precision):
     exact, rough = (load(difix_folder, p).enhance(View(noise(32, 32)), []) for p in ("fp32", precision))
     assert 0 < (exact - rough).abs().mean() < 0.02
+
+
+def test_sliced_attention_is_close_even_where_the_keys_share_a_large_part():
+    queries, keys, values = torch.randn(3, 2, 3, 1500, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
+    inputs = queries, keys + 30, values
+    exact = torch.nn.functional.scaled_dot_product_attention(*(x.double() for x in inputs))
+    assert (sliced_attention(*inputs) - exact).norm() < 0.01 * exact.norm()
 
 
 def test_a_one_view_checkpoint_ignores_references(difix_folder, tmp_path):

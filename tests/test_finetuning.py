@@ -19,20 +19,12 @@ from hgs_nerfstudio.enhancer.warping import warp_views
 from hgs_nerfstudio.evaluation.perceptual import Perceptual
 from hgs_nerfstudio.finetuning import loop
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
-from hgs_nerfstudio.finetuning.pairs import PairList, write_list, write_pairs
+from hgs_nerfstudio.finetuning.pairs import PairList
 from hgs_nerfstudio.finetuning.samples import draw_sample
 from hgs_nerfstudio.street.capture import build_street
 
 CPU = torch.device("cpu")
 QUICK = "--lpips-weight", 0, "--validation-pairs", 2
-
-
-@pytest.fixture(scope="module")
-def pairs(run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pairs")
-    entries = list(write_pairs(run.pipeline, folder, "street", every=3).items())
-    write_list(folder, dict(entries[::2]), dict(entries[1::2]))
-    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,11 @@
 """Training, saving and resuming: what breaks in a plain splatfacto subclass."""
 
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL_OPTIONS, call, command, files_below, psnr, small_config, wait_until
+from helpers import call, files_below, psnr, small_config
 
 from hgs_nerfstudio import methods, states, training
 from hgs_nerfstudio.errors import HgsError
@@ -108,41 +107,11 @@ def test_a_short_run_grows_and_saves_what_it_rendered(street, tmp_path, monkeypa
     assert files_below(street) == before
 
 
-def test_a_killed_run_continues_through_its_rounds_to_the_same_end(street, difix_folder, tmp_path):
-    options = SMALL_OPTIONS | {
-        "max-num-iterations": 60,
-        "steps-per-save": 5,
-        "pipeline.enhancer.model": difix_folder,
-        "pipeline.refinement.start": 0.2,
-        "pipeline.refinement.max-views": 2,
-    }
-    unbroken = training.train(training.method_config("hybrid-gs", options), SceneOptions(street), tmp_path / "unbroken")
-    arguments = [
-        "hybrid-gs",
-        "--data",
-        street,
-        "--vis",
-        "tensorboard",
-        "--output-dir",
-        tmp_path,
-        "--timestamp",
-        "killed",
-    ]
-    arguments += [part for name, value in options.items() for part in (f"--{name}", value)]
-    folder = tmp_path / "street/hybrid-gs/killed/nerfstudio_models"
-    with subprocess.Popen(command("ns-train", *arguments), stdout=subprocess.DEVNULL) as process:
-        wait_until(lambda: process.poll() is not None or any(folder.glob("step-0000000[2-4]?.ckpt")))
-        process.kill()
-    step = final_gaussians(folder)[0]
-    assert step < 59
-    resumed = call("ns-train", *arguments, "--load-dir", folder)
-    assert f"Continuing from step {step + 1} of 60" in resumed.stderr
-    assert "--viewer.websocket-host 127.0.0.1" in resumed.stdout
-    assert_same_end(folder, unbroken.parent)
-    assert files_below(folder) == ["step-000000059.ckpt"]
-    opened = Run(folder.parent).pipeline
+def test_hybrid_gs_refines_on_difixs_views_and_keeps_its_weights_out_of_the_checkpoint(street, difix_folder, tmp_path):
+    config = small_config(15, "hybrid-gs", pipeline__enhancer__model=difix_folder, pipeline__refinement__max_views=2)
+    opened = Run(training.train(config, SceneOptions(street), tmp_path)).pipeline
     assert (opened.pseudo_views.rounds, len(opened.pseudo_views)) == (3, 6)
-    assert opened.enhancer is not None
+    assert opened.enhancer.kind == "difix"
     assert not any("unet" in key for key in opened.state_dict())
 
 

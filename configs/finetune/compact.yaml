@@ -1,12 +1,13 @@
 # The compact enhancer from scratch. configs/train_compact.sh makes its pairs.
 model: new
-steps: 5000
+steps: 14000
+optimizer: soap
 learning-rate: 1.2e-3
 schedule: cosine
 crop: 144
-reference-dropout: 0.1
-mse-weight: 4
-ssim-weight: 1
+reference-dropout: 0.05
+mse-weight: 5
+ssim-weight: 1.3
 lpips-weight: 1
-validate-every: 1000
+validate-every: 2000
 validation-pairs: 12

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from hgs_nerfstudio import storage
 from hgs_nerfstudio.console import say
-from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.errors import HgsError, naming_a_full_disk
 
 RETRIES = 2
 
@@ -48,7 +48,7 @@ def _execute(job: Job) -> str | None:
     try:
         storage.check_writable(job.folder)
         # A worker may outlive a killed command, and must not meet its successor in one folder.
-        with FileLock(job.folder / ".lock"):
+        with naming_a_full_disk(), FileLock(job.folder / ".lock"):
             if not _record(job).is_file():
                 for outdated in job.folder.glob("finished-*.json"):
                     outdated.unlink()

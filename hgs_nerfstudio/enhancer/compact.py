@@ -16,8 +16,6 @@ from hgs_nerfstudio.enhancer.warping import Warped, warp_views
 # Colour differences are small; this brings them to the size of the other inputs.
 GAIN = 5.0
 STRIDE = 8
-# The share of its change that is applied. A new street lines up less well than the pairs that it learnt from.
-STRENGTH = 0.7
 # Frames behind the camera see what is beside it, and one ahead sees the distance in more detail.
 REFERENCE_OFFSETS = (0.0, -3.0, -8.0, -16.0, 4.0)
 # Of a reference: its photograph less the render, its photograph less its own render, and four planes of geometry.
@@ -44,9 +42,12 @@ class Compact(Enhancer):
     kind = "compact"
     uses_geometry = True
 
-    def __init__(self, widths: Sequence[int] = (32, 64, 96), offsets: Sequence[float] = REFERENCE_OFFSETS) -> None:
+    def __init__(
+        self, widths: Sequence[int] = (48, 80, 128), offsets: Sequence[float] = REFERENCE_OFFSETS, strength: float = 0.7
+    ) -> None:
+        """`strength` is the share of its change that is applied outside training."""
         super().__init__()
-        self.settings = {"widths": list(widths), "offsets": list(offsets)}
+        self.settings = {"widths": list(widths), "offsets": list(offsets), "strength": strength}
         self.reference_offsets = tuple(offsets)
         fine, middle, coarse = widths
         self.choose = nn.Sequential(_convolutions(EVIDENCE + 2, 16, 16), nn.Conv2d(16, 1, 1))
@@ -60,7 +61,7 @@ class Compact(Enhancer):
             nn.init.zeros_(parameter)
 
     def enhance(self, render: View, references: Sequence[View]) -> Tensor:
-        return render.rgb.lerp(super().enhance(render, references), STRENGTH)
+        return render.rgb.lerp(super().enhance(render, references), self.settings["strength"])
 
     def _cast(self, planes: Tensor) -> Tensor:
         return planes.to(self.head.weight.dtype, memory_format=torch.channels_last)

@@ -1,6 +1,7 @@
 """Difix: one denoising step of SD-Turbo, with skips around its VAE and self-attention shared with a reference."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from diffusers.models.attention_processor import AttnProcessor2_0
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from hgs_nerfstudio.enhancer.attention import FasterAttention
 from hgs_nerfstudio.enhancer.interface import Enhancer, View
 from hgs_nerfstudio.filters import resample
 
@@ -70,6 +72,10 @@ class Difix(Enhancer):
                 if block.upsamplers:
                     block.upsamplers[0] = _folded(block.upsamplers[0].conv)
         return super().for_inference(device, dtype)
+
+    def enhance(self, render: View, references: Sequence[View]) -> Tensor:
+        with FasterAttention() if FasterAttention.helps(self.prompt) else nullcontext():
+            return super().enhance(render, references)
 
     def _encode(self, rgb: Tensor, size: tuple[int, int]) -> tuple[Tensor, list[Tensor]]:
         """The latent, and what enters each of the encoder's down blocks."""

@@ -31,6 +31,8 @@ def enhance_files(source: Path, reference: Path | None, output: Path, config: En
         if images.read_stamp(path) is None or path.samefile(inputs[name]):
             storage.refuse_existing(path, overwrite)
     storage.check_writable(output.parent if is_single else output)
+    if not is_single:
+        storage.sweep(output)
     device = best_device()
     enhancer = load_enhancer(config, device)
     if enhancer is None:

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from scipy.spatial import KDTree
 
+from hgs_nerfstudio import images
 from hgs_nerfstudio.enhancer.config import RefinementConfig
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from, unit
@@ -67,11 +68,8 @@ class PseudoViews:
         return {"rounds": self.rounds, "views": self._views}
 
     def add(self, camera: Camera, rgb: np.ndarray, keep: np.ndarray) -> None:
-        file = io.BytesIO()
-        Image.fromarray(np.dstack([rgb, keep.astype(np.uint8) * 255])).save(file, "PNG", compress_level=1)
-        self._views.append(
-            {"camera": camera.to_dict(), "png": torch.frombuffer(bytearray(file.getbuffer()), dtype=torch.uint8)}
-        )
+        png = bytearray(images.encoded(np.dstack([rgb, keep.astype(np.uint8) * 255]), ".png"))
+        self._views.append({"camera": camera.to_dict(), "png": torch.frombuffer(png, dtype=torch.uint8)})
 
     def _decode(self, index: int) -> tuple[Camera, Photo]:
         pixels = np.array(Image.open(io.BytesIO(self._views[index]["png"].numpy().tobytes())))

@@ -36,7 +36,7 @@ def describe_scene(scene: Scene, picture: Path) -> Iterator[str]:
     yield f"Masks: on {masked} training frames; {1 - kept:.1%} of pixels are hidden"
     world, to_world = scene.normalised()
     frames = list(small_keyframes(world.train, lite_seed()).values())
-    with tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:
+    with storage.writing(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:
         cloud = sparse_cloud(frames, lite_seed(), Path(workspace))
     cameras = [frame.camera for frame in frames]
     jitters = any(not np.array_equal(pose, camera.pose) for pose, camera in zip(cloud.poses, cameras, strict=True))

@@ -26,6 +26,14 @@ def _imagenet_weights(network: Network) -> dict[str, Tensor]:
     return load_file(hf_hub_download(VGG_WEIGHTS, "model.safetensors"))
 
 
+def _distances(a: Tensor, b: Tensor, weights: Tensor) -> Tensor:
+    """Weighted squared distances between [H, W, C] features at unit length, multiplied out for speed."""
+    both = F.pad(weights, (0, 1), value=1)
+    (aa, a_length), (bb, b_length) = ((x.square() @ both).split(1, dim=-1) for x in (a, b))
+    a_scale, b_scale = (a_length + 1e-12).rsqrt(), (b_length + 1e-12).rsqrt()
+    return aa * a_scale**2 + bb * b_scale**2 - 2 * (a * b @ weights) * a_scale * b_scale
+
+
 class Perceptual:
     """Not a module, so that its weights stay out of whatever holds it."""
 
@@ -60,8 +68,8 @@ class Perceptual:
         inputs = (model.scaling_layer((2 * x - 1 if rescale else x).permute(2, 0, 1)[None]) for x in (image, truth))
         outputs = (model.net(x.to(self._dtype, memory_format=torch.channels_last)) for x in inputs)
         for layer, *features in zip(model.lins, *outputs, strict=True):
-            ours, theirs = (F.normalize(x[0].permute(1, 2, 0).float(), dim=-1, eps=1e-10) for x in features)
-            distances = (ours - theirs).square() @ layer.model[-1].weight.view(-1, 1)
+            ours, theirs = (x[0].permute(1, 2, 0).float() for x in features)
+            distances = _distances(ours, theirs, layer.model[-1].weight.view(-1, 1))
             shares = None if keep is None else F.adaptive_avg_pool2d(keep[None, ..., 0], distances.shape[:2])
             total = total + masked_mean(distances, None if shares is None else shares[0, ..., None])
         return total

@@ -12,6 +12,8 @@ class FinetuneConfig:
     """What to start from: a Hugging Face id, a folder, compact, or new for an untrained compact network."""
     steps: int = 40_000
     learning_rate: float = 2e-5
+    optimizer: Literal["adamw", "soap"] = "adamw"
+    """soap needs far fewer steps for a small network, and too much memory for Difix."""
     schedule: Literal["constant", "cosine"] = "constant"
     batch_size: int = 1
     """Pairs a step in each process, taken one after another."""

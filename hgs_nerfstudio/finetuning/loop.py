@@ -48,6 +48,14 @@ def _learning_rate(config: FinetuneConfig, step: int) -> float:
     return config.learning_rate * min(1, done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
 
 
+def _optimizer(config: FinetuneConfig, parameters: list[Tensor]) -> torch.optim.Optimizer:
+    if config.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, config.learning_rate, weight_decay=0.01)
+    from pytorch_optimizer import SOAP
+
+    return SOAP(parameters, config.learning_rate, betas=(0.95, 0.99), precondition_frequency=20)
+
+
 def _starting_network(config: FinetuneConfig) -> Enhancer:
     torch.manual_seed(config.seed)
     enhancer = Compact() if config.model == "new" else read_enhancer(config.model)
@@ -84,7 +92,7 @@ class Finetuning:
         self.perceptual = Perceptual(config.lpips, self.device, dtype) if config.lpips_weight else None
         self.enhancer = _starting_network(config)
         self.learning = {name: p for name, p in self.enhancer.named_parameters() if p.requires_grad}
-        optimizer = torch.optim.AdamW(self.learning.values(), config.learning_rate, weight_decay=0.01)
+        optimizer = _optimizer(config, list(self.learning.values()))
         self.network, self.optimizer = self.accelerator.prepare(self.enhancer, optimizer)
 
     def _recipe(self) -> dict:
@@ -111,7 +119,8 @@ class Finetuning:
             return 0
         state = read_state(self.state_path)
         check_format(self.state_path, state["format_version"], FORMAT_VERSION)
-        if changed := [name for name, value in self._recipe().items() if state["recipe"].get(name) != value]:
+        started = asdict(FinetuneConfig()) | state["recipe"]
+        if changed := [name for name, value in self._recipe().items() if started[name] != value]:
             raise HgsError(
                 f"{self.output} was started with other {', '.join(changed)}. Keep those, or choose another --output."
             )

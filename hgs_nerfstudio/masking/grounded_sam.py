@@ -96,6 +96,8 @@ def make_masks(frames: Sequence[Frame], config: MaskConfig, device: torch.device
             rgb, [detector.boxes(rgb, prompts) for prompts in (config.prompts, config.sky_prompts)]
         )
         margin = 2 * round(MARGIN * rgb.shape[1]) + 1
+        # This file comes last and vouches for the other, so an old one must not outlast a kill between them.
+        moving_path.unlink(missing_ok=True)
         if config.sky_prompts:
             images.write_image(sky_path, sky)
         else:

@@ -44,13 +44,16 @@ class _Layout:
         return series
 
     def write(self, frame: Frame, rendering: "Rendering", stamp: str) -> None:
+        # The picture comes last and vouches for the rest, so an old one must not outlast a kill between them.
+        if self.maps(frame):
+            with storage.writing(self.picture(frame)):
+                self.picture(frame).unlink(missing_ok=True)
         for kind, path in self.maps(frame).items():
             if kind == "depth":
                 with storage.atomic(path) as draft:
                     np.save(draft, rendering.depth)
             else:
                 images.write_image(path, images.to_bytes(getattr(rendering, kind)), stamp)
-        # The picture comes last, and vouches for the rest.
         images.write_image(self.picture(frame), images.to_bytes(rendering.rgb), stamp)
 
 

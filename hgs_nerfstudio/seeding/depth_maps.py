@@ -1,7 +1,9 @@
 """An inverse-depth map for each frame: by COLMAP's PatchMatch where pycolmap has CUDA, by our own stereo elsewhere."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +17,18 @@ from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.neighbours import nearest_frames, stereo_sources
 from hgs_nerfstudio.seeding.sparse import SparseCloud, image_name
 from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
+from hgs_nerfstudio.states import read_tensors, save_tensors
 
 MIN_SPARSE_POINTS = 5
 
 
-def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.device) -> Iterator[Tensor]:
+def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.device, first: int) -> Iterator[Tensor]:
     @lru_cache(maxsize=32)
     def view(index: int) -> StereoView:
         return StereoView.of(frames[index].camera, frames[index].load(), device)
 
     cameras = [frame.camera for frame in frames]
-    for index, others in enumerate(progress(nearest_frames(cameras, 24), "Depth maps")):
+    for index, others in enumerate(progress(nearest_frames(cameras, 24)[first:], "Depth maps"), first):
         camera, points = cameras[index], sparse.seen_by(index)
         is_anchored = len(points) >= MIN_SPARSE_POINTS
         sources = stereo_sources(camera, [cameras[other] for other in others], points) if is_anchored else []
@@ -38,14 +41,16 @@ def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.devi
         yield estimate_inverse_depth(view(index), [view(others[source]) for source in sources], float(nearest)).cpu()
 
 
-def patch_match_maps(frames: Sequence[Frame], workspace: Path) -> Iterator[Tensor]:
+def patch_match_maps(frames: Sequence[Frame], workspace: Path, first: int) -> Iterator[Tensor]:
     """`workspace` is the project that triangulation left."""
     say("Running COLMAP's PatchMatch")
     dense = workspace / "dense"
+    # COLMAP would take a half-written map for a finished one.
+    shutil.rmtree(dense, ignore_errors=True)
     pycolmap.undistort_images(dense, workspace / "sparse", workspace / "images", num_patch_match_src_images=8)
     size = max(max(frame.camera.size) for frame in frames)
     pycolmap.patch_match_stereo(dense, options={"max_image_size": size, "filter_min_triangulation_angle": 1.0})
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(frames[first:], first):
         path, depth_map = dense / f"stereo/depth_maps/{image_name(index)}.geometric.bin", pycolmap.DepthMap()
         # COLMAP skips a frame that shares no points with any other, and marks a pixel without depth by 0.
         depth = np.zeros((1, 1), np.float32)
@@ -55,3 +60,18 @@ def patch_match_maps(frames: Sequence[Frame], workspace: Path) -> Iterator[Tenso
         depth = images.resize(np.where(depth > 0, depth, np.nan).astype(np.float32), frame.camera.size)
         keep = frame.load().keep
         yield torch.from_numpy(1 / (depth if keep is None else np.where(keep, depth, np.nan)))
+
+
+def depth_maps(frames: Sequence[Frame], sparse: SparseCloud, workspace: Path, device: torch.device) -> list[Tensor]:
+    """In float16. Each is kept in `workspace` as it is made, and those already there are not made again."""
+    paths = [workspace / "maps" / f"{index}.safetensors" for index in range(len(frames))]
+    maps = [read_tensors(path, f"Delete {workspace}.")["map"] for path in takewhile(Path.is_file, paths)]
+    if done := len(maps):
+        say(f"Continuing from depth map {done} of {len(frames)}")
+    found = (
+        patch_match_maps(frames, workspace, done) if pycolmap.has_cuda else stereo_maps(frames, sparse, device, done)
+    )
+    for values, path in zip(found, paths[done:], strict=True):
+        maps.append(values.half())
+        save_tensors(path, {"map": maps[-1]})
+    return maps

@@ -1,6 +1,5 @@
 """The dense start, from posed frames alone, and its cache."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -8,27 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from filelock import FileLock
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 
 from hgs_nerfstudio import storage
 from hgs_nerfstudio.colmap import pycolmap
 from hgs_nerfstudio.console import say
-from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.world import Similarity, up_direction
 from hgs_nerfstudio.scene.clouds import read_cloud
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.seeding.config import SeedConfig
-from hgs_nerfstudio.seeding.depth_maps import patch_match_maps, stereo_maps
+from hgs_nerfstudio.seeding.depth_maps import depth_maps
 from hgs_nerfstudio.seeding.fusion import Cloud, confirm, fuse
 from hgs_nerfstudio.seeding.neighbours import keyframes
 from hgs_nerfstudio.seeding.sky import mark_sky
 from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
-from hgs_nerfstudio.states import save_tensors
+from hgs_nerfstudio.seeding.workspace import workspace_for
+from hgs_nerfstudio.states import read_tensors, save_tensors
 
 # Raise it when a change to seeding changes its results.
 ALGORITHM_VERSION = 1
@@ -89,8 +86,9 @@ def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.devi
     if config.points == "sparse":
         cloud, maps = plain_cloud(sparse.points, sparse.colours), _with_sky(small)
     else:
-        found = patch_match_maps(small, workspace) if pycolmap.has_cuda else stereo_maps(small, sparse, device)
-        maps = _with_sky(small, confirm([f.camera for f in small], [values.half() for values in found], device))
+        maps = _with_sky(
+            small, confirm([f.camera for f in small], depth_maps(small, sparse, workspace, device), device)
+        )
         cloud = fuse(small, maps, device)
     if len(cloud.points) < MIN_POINTS:
         raise HgsError(
@@ -110,19 +108,16 @@ def _cache_key(frames: Sequence[Frame], config: SeedConfig) -> str:
 
 def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> Seed:
     """Sparse or dense points in the frames' own world, from the cache if these files and options were seen before."""
-    path = storage.cache_folder() / "seeds" / f"{_cache_key(frames, config)}.safetensors"
-    with storage.writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if path.is_file():
-                say(f"Using the seed points cached in {path}")
-            else:
-                with tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:
-                    cloud, maps, poses = _reconstruct(frames, config, device, Path(workspace))
-                save_tensors(path, {**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}})
-    with reading(path, "Delete it, and seeding will run again.", SafetensorError):
-        stored = load_file(path)
-        cloud, poses = Cloud(*(stored.pop(name) for name in Cloud._fields)), stored.pop("poses")
+    key = _cache_key(frames, config)
+    path = storage.cache_folder() / "seeds" / f"{key}.safetensors"
+    with workspace_for(key) as workspace:
+        if path.is_file():
+            say(f"Using the seed points cached in {path}")
+        else:
+            cloud, maps, poses = _reconstruct(frames, config, device, workspace)
+            save_tensors(path, {**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}}, workspace)
+    stored = read_tensors(path, "Delete it, and seeding will run again.")
+    cloud, poses = Cloud(*(stored.pop(name) for name in Cloud._fields)), stored.pop("poses")
     return Seed(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses)
 
 

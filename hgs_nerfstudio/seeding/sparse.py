@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
+from hgs_nerfstudio import images, storage
 from hgs_nerfstudio.colmap import pycolmap
 from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import HgsError
@@ -21,6 +21,9 @@ from hgs_nerfstudio.seeding.neighbours import match_pairs
 MIN_POINTS = 30
 # The poses do not describe the images if fewer of the matches than this fit them, or become observations.
 MIN_FITTING, MIN_YIELD, EPIPOLAR_TOLERANCE = 0.65, 0.08, 0.004
+# COLMAP's database takes at most about this many bytes for a feature and its matches.
+FEATURE_BYTES = 400
+Pairs = list[tuple[int, int]]
 
 
 class SparseCloud(NamedTuple):
@@ -44,12 +47,12 @@ def _write_images(frames: Sequence[Frame], workspace: Path) -> None:
 
     def write(index: int) -> None:
         rgb, keep = frames[index].load()
-        Image.fromarray(rgb).save(workspace / "images" / image_name(index))
-        mask = Image.new("L", frames[index].camera.size, 255) if keep is None else Image.fromarray(keep).convert("L")
-        mask.save(workspace / "masks" / f"{image_name(index)}.png", compress_level=1)
+        mask = np.uint8(255) * (np.ones(rgb.shape[:2], bool) if keep is None else keep)
+        for name, pixels in ((f"images/{image_name(index)}", rgb), (f"masks/{image_name(index)}.png", mask)):
+            (workspace / name).write_bytes(images.encoded(pixels, Path(name).suffix))
 
     for folder in ("images", "masks", "sparse"):
-        (workspace / folder).mkdir()
+        (workspace / folder).mkdir(exist_ok=True)
     with ThreadPoolExecutor(4) as pool:
         list(progress(pool.map(write, range(len(frames))), "Undistorting", len(frames)))
 
@@ -76,7 +79,8 @@ def _start_database(model: pycolmap.Reconstruction, path: Path) -> None:
             database.write_image(model.image(number), use_image_id=True)
 
 
-def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> None:
+def _match(frames: Sequence[Frame], pairs: Pairs, workspace: Path, max_features: int) -> None:
+    """COLMAP skips the frames and pairs that its database holds already."""
     database_path, pairs_path = workspace / "database.db", workspace / "pairs.txt"
     # A low threshold finds the faint marks on asphalt. Small images need doubling to give enough features at all.
     is_small = max(frames[0].camera.size) < 600
@@ -87,7 +91,6 @@ def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> None:
         reader_options={"mask_path": workspace / "masks"},
         extraction_options={"sift": sift | {"upright": True, "max_num_orientations": 1}},
     )
-    pairs = match_pairs([frame.camera for frame in frames])
     pairs_path.write_text("".join(f"{image_name(a)} {image_name(b)}\n" for a, b in pairs))
     pycolmap.match_image_pairs(
         database_path,
@@ -96,11 +99,11 @@ def _match(frames: Sequence[Frame], workspace: Path, max_features: int) -> None:
     )
 
 
-def _epipolar_errors(cameras: Sequence[Camera], database_path: Path) -> np.ndarray:
+def _epipolar_errors(cameras: Sequence[Camera], pairs: Pairs, database_path: Path) -> np.ndarray:
     """For each match that the images agree on, how far the poses miss it, in image widths."""
     errors = [np.zeros(0)]
     with pycolmap.Database.open(database_path) as database:
-        for pair in match_pairs(cameras):
+        for pair in pairs:
             matches, rays = database.read_two_view_geometry(pair[0] + 1, pair[1] + 1).inlier_matches, []
             for index, rows in zip(pair, matches.T, strict=True):
                 camera, pixels = cameras[index], database.read_keypoints(index + 1)[rows, :2]
@@ -141,13 +144,24 @@ def _triangulate(cameras: Sequence[Camera], workspace: Path) -> SparseCloud:
 
 
 def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
-    """Leaves a COLMAP project in the empty folder `workspace`."""
-    cameras = [frame.camera for frame in frames]
-    _write_images(frames, workspace)
-    _start_database(_posed_model(cameras), workspace / "database.db")
+    """Leaves a COLMAP project in `workspace`, which is empty or holds what a stopped call left."""
+    cameras, database_path = [frame.camera for frame in frames], workspace / "database.db"
+    pairs = match_pairs(cameras)
+    room = FEATURE_BYTES * config.max_features * len(frames) + 2**23
+    # The database comes after the images, and vouches for them.
+    if database_path.is_file():
+        storage.check_writable(workspace, room - database_path.stat().st_size)
+        with pycolmap.Database.open(database_path) as database:
+            say(f"Continuing seeding from pair {database.num_matched_image_pairs()} of {len(pairs)}")
+    else:
+        _write_images(frames, workspace)
+        # COLMAP aborts the process on a full disk.
+        storage.check_writable(workspace, room)
+        with storage.atomic(database_path) as draft:
+            _start_database(_posed_model(cameras), draft)
     say(f"Matching features in {len(frames)} frames")
-    _match(frames, workspace, config.max_features)
-    errors = _epipolar_errors(cameras, workspace / "database.db")
+    _match(frames, pairs, workspace, config.max_features)
+    errors = _epipolar_errors(cameras, pairs, database_path)
     inliers, fitting = len(errors), int((errors < EPIPOLAR_TOLERANCE).sum())
     cloud = _triangulate(cameras, workspace) if fitting > MIN_FITTING * inliers else None
     if cloud is None or len(cloud.points) < MIN_POINTS or len(cloud.seen.points) < MIN_YIELD * inliers:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio import images, storage
@@ -19,7 +18,8 @@ from hgs_nerfstudio.geometry.poses import pose_from, unit
 from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.street import furniture
 from hgs_nerfstudio.street.config import CaptureConfig, Route
-from hgs_nerfstudio.street.street import Street
+from hgs_nerfstudio.street.sensor import Sensor
+from hgs_nerfstudio.street.street import SAMPLES, Street
 from hgs_nerfstudio.street.terrain import LANE_WIDTH, Terrain, place
 
 STEP, CAMERA_HEIGHT, CAMERA_PITCH, FOCAL_LENGTH = 1.2, 1.7, 5.0, 0.7
@@ -68,7 +68,7 @@ def shots(config: CaptureConfig, terrain: Terrain) -> Iterator[Shot]:
                 yield Shot(traversal, channel, index, lens.at(pose), *here)
 
 
-def _photograph(street: Street, shot: Shot, config: CaptureConfig) -> tuple[np.ndarray, np.ndarray]:
+def _photograph(street: Street, shot: Shot, sensor: Sensor, config: CaptureConfig) -> tuple[np.ndarray, np.ndarray]:
     """The 8-bit picture, and where traffic is in it."""
     drive = np.random.default_rng([config.seed, shot.traversal])
     instant = np.random.default_rng([config.seed, shot.traversal, shot.channel, shot.number])
@@ -80,13 +80,11 @@ def _photograph(street: Street, shot: Shot, config: CaptureConfig) -> tuple[np.n
     turn = Rotation.from_rotvec(flaws * 7e-4 * drift[:3]).as_matrix()
     camera = shot.camera.at(pose_from(turn @ shot.camera.rotation, shot.camera.position + flaws * 0.015 * drift[3:]))
     cars = furniture.traffic(street.terrain, int(drive.integers(2**31)), shot.along, shot.left)
-    rgb, _, moving = street.render(camera, np.vstack([solids, cars]))
+    rgb, _, moving = street.sample(camera, np.vstack([solids, cars]))
     light = drive.normal(0, 0.02) + drive.normal(0, 0.006, 3) + 0.03 * np.sin(drive.uniform(0, 7) + 0.1 * shot.number)
-    rgb = rgb * np.exp(flaws * light + 0.2 * np.sin(2.0 * shot.channel))
-    softness, veil = np.random.default_rng(config.seed).uniform([0.45, 0], [0.8, 0.12])
-    rgb += flaws * ((1 - veil) * cv2.GaussianBlur(rgb, (0, 0), softness) + 0.8 * veil - rgb) / max(1, flaws)
-    rgb += flaws * (0.5 * (rgb - cv2.GaussianBlur(rgb, (0, 0), 1.0)) + instant.normal(0, 0.003, rgb.shape))
-    return images.to_bytes(rgb), cv2.dilate(moving.astype(np.uint8), np.ones((3, 3))) > 0
+    rgb = sensor.record(rgb * np.exp(flaws * light + 0.2 * np.sin(2.0 * shot.channel), dtype=np.float32), instant)
+    moving = images.resize(moving.astype(np.float32), camera.size)
+    return images.resize(rgb, camera.size), cv2.dilate(moving, np.ones((3, 3))) > 0
 
 
 def _write_model(folder: Path, cameras: dict[str, Camera]) -> None:
@@ -113,9 +111,12 @@ def ensure_capture(config: CaptureConfig, folder: Path) -> None:
     images.check_size((config.width, config.height), "A generated frame")
     street, is_euvs = build_street(config), config.layout == "euvs"
     models: dict[Path, dict[str, Camera]] = {}
+    sensors = [
+        Sensor(config.seed, config.flaws, SAMPLES * config.width, SAMPLES * config.height) for _ in config.camera_yaws
+    ]
     with storage.atomic(folder) as draft:
         for shot in progress(list(shots(config, street.terrain)), "Generating a street"):
-            rgb, moving = _photograph(street, shot, config)
+            rgb, moving = _photograph(street, shot, sensors[shot.channel], config)
             if is_euvs:
                 root, name = draft, f"trav_{shot.traversal}_channel_{shot.channel + 1}_img_{shot.number:03d}.jpg"
                 camera, masks, mask = EUVS_FRAME.camera(shot.camera), "dynamic_masks", ~moving
@@ -126,7 +127,7 @@ def ensure_capture(config: CaptureConfig, folder: Path) -> None:
             models.setdefault(root, {})[name] = camera
             for path, pixels in ((root / "images" / name, rgb), ((root / masks / name).with_suffix(".png"), mask)):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(pixels).save(path, quality=92)
+                path.write_bytes(images.encoded(pixels, path.suffix, quality=97, subsampling=0))
         (draft / recipe.name).write_text(description)
         for root, cameras in models.items():
             _write_model(root / "sparse/0", cameras)

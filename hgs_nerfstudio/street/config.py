@@ -27,6 +27,6 @@ class CaptureConfig:
     ground: bool = True
     """Without it, everything floats in the sky."""
     flaws: float = 0.0
-    """How much a real capture's faults show, 1 being typical: pose error, wind, changing light, a soft lens, noise."""
+    """How much a real capture's faults show, 1 being typical: pose error, wind, changing light, the lens, the codec."""
     layout: Literal["para-lane", "euvs"] = "para-lane"
     """euvs gives the poses in a tilted frame that is not metric, as COLMAP would."""

@@ -57,8 +57,9 @@ def _roadside(terrain: Terrain, rng: np.random.Generator, length: float, side: i
     for along in spots(0.7) if has_hedge else ():
         half = rng.uniform(0.85, 1.15, 3) * (0.8, 0.6, height)
         yield _solid(terrain, (along, out(0.95), 0.25), half, hedge * rng.uniform(0.9, 1.1), ELLIPSOID, FOLIAGE)
+    setback = rng.uniform(2, 7)
     for along in spots(rng.uniform(7, 16), 3):
-        yield from _tree(terrain, rng, along + rng.normal(), out(rng.uniform(2, 4)), 36)
+        yield from _tree(terrain, rng, along + rng.normal(), out(setback + rng.uniform(0, 2)), 36)
     for along in spots(9.0, 3):
         half = rng.uniform(0.6, 1.4) * np.ones(3)
         yield _solid(terrain, (along, out(rng.uniform(2.5, 9)), 0.6), half, _green(rng), ELLIPSOID, FOLIAGE)

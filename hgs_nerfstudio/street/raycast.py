@@ -110,7 +110,8 @@ def _shade_row(
             length, depth = np.sqrt(ray[0] ** 2 + ray[1] ** 2 + ray[2] ** 2), 0.0
             colour = sky_colour(weather, ray[0] / length, ray[1] / length, ray[2] / length)
         elif depth < hits[column, 0]:
-            colour = ground_colour(terrain, weather, x, y, depth * ray_width * max(1.0, depth / 6))
+            blur = depth * ray_width * max(1.0, depth / 6)
+            colour = ground_colour(terrain, weather, x, y, blur, depth / (depth + 15))
         else:
             solid = solids[int(hits[column, 1])]
             colour = solid_colour(solid, x, y, z, hits[column, 2], depth * ray_width)

@@ -42,12 +42,14 @@ class Street:
         self.terrain, self.weather = terrain, Weather.drawn(seed)
         self.solids = furniture.fixed_solids(terrain, seed, length)
 
-    def render(self, camera: Camera, solids: np.ndarray | None = None) -> Truth:
-        """`solids` stands in for the street's own, as with traffic added."""
-        solids = self.solids if solids is None else solids
+    def sample(self, camera: Camera, solids: np.ndarray) -> Truth:
+        """At SAMPLES times the camera's size. `solids` stands in for the street's own, as with traffic added."""
         fine = camera.resized(SAMPLES * camera.width, SAMPLES * camera.height)
         x, y = np.meshgrid(np.arange(fine.width) + 0.5, np.arange(fine.height) + 0.5)
         rays = np.dstack([(x - fine.cx) / fine.fx, (y - fine.cy) / fine.fy, np.ones_like(x)]) @ fine.rotation.T
         image = cast(self.terrain, self.weather, fine.position.copy(), rays, solids, _pixel_boxes(solids, fine))
-        rgb, moving = (images.resize(part.copy(), camera.size) for part in (image[..., :3], image[..., 4]))
-        return Truth(rgb.clip(0, 1), image[::SAMPLES, ::SAMPLES, 3], moving > 0)
+        return Truth(image[..., :3].clip(0, 1), image[..., 3], image[..., 4] > 0)
+
+    def render(self, camera: Camera) -> Truth:
+        rgb, depth, moving = self.sample(camera, self.solids)
+        return Truth(images.resize(rgb, camera.size), depth[::SAMPLES, ::SAMPLES], moving[::SAMPLES, ::SAMPLES])

@@ -15,7 +15,10 @@ compiled = njit(cache=True, fastmath=True, error_model="numpy")
 
 class Weather(NamedTuple):
     asphalt: float
-    grain: float
+    tint: float
+    stains: float
+    grit: float
+    sheen: float
     shadows: float
     blueness: float
     clouds: float
@@ -23,9 +26,9 @@ class Weather(NamedTuple):
     @staticmethod
     def drawn(seed: int) -> "Weather":
         rng = np.random.default_rng(seed)
-        return Weather(
-            rng.uniform(0.33, 0.52), 0.1 * rng.uniform(0.2, 1) ** 2, *rng.uniform([-0.5, 0.1, 0], [0.5, 1, 1])
-        )
+        asphalt, stains = rng.uniform(0.33, 0.52), 0.07 * rng.uniform(0.3, 1) ** 2
+        shadows, blueness, clouds, grit, sheen = rng.uniform([-0.7, 0.1, 0, 0.02, 0], [0.3, 1, 1, 0.07, 0.25])
+        return Weather(asphalt, rng.normal(0.01, 0.015), stains, grit, sheen, shadows, blueness, clouds)
 
 
 @compiled
@@ -64,7 +67,7 @@ def sky_colour(weather: Weather, x: float, y: float, z: float) -> Colour:
 
 
 @compiled
-def ground_colour(terrain: Terrain, weather: Weather, x: float, y: float, blur: float) -> Colour:
+def ground_colour(terrain: Terrain, weather: Weather, x: float, y: float, blur: float, grazing: float) -> Colour:
     aside, across = abs(y - centre_line(terrain, x)), abs(x - terrain.crossing)
     light = 1 - max(0.0, weather.shadows) * min(1.0, max(0.0, 6 * _detail(x, y, 9.0, 4.0, blur) - 1.5))
     if aside > ROAD_HALF_WIDTH and across > SIDE_ROAD_HALF_WIDTH:
@@ -76,8 +79,10 @@ def ground_colour(terrain: Terrain, weather: Weather, x: float, y: float, blur: 
     is_edge = abs(aside - 1.5 * LANE_WIDTH) < 0.075 and across > SIDE_ROAD_HALF_WIDTH
     if is_dash or is_edge or (aside > ROAD_HALF_WIDTH and across < 0.075):
         return _tinted(0.88, 0.88, 0.85, light * (1 + 0.05 * _detail(x, y, 3.0, 0.3, blur)))
-    light *= 1 + weather.grain * (_detail(x, y, 0.0, 0.25, blur) + _detail(x / 6, y, 2.0, 1.5, blur))
-    return _tinted(1.0, 1.01, 1.04, light * weather.asphalt)
+    light *= 1 + weather.stains * (0.5 * _detail(x, y, 0.0, 0.25, blur) + _detail(x / 6, y, 2.0, 1.5, blur))
+    # Chippings stand proud of the road, so a grazing view does not blur them as it would a flat pattern.
+    light *= 1 + weather.grit * _detail(x / 2, y, 4.0, 0.03, 0.7 * blur) + weather.sheen * grazing
+    return _tinted(1 - weather.tint, 1.0, 1 + weather.tint, light * weather.asphalt)
 
 
 @compiled
@@ -85,7 +90,7 @@ def is_gap(solid: np.ndarray, x: float, y: float, z: float) -> bool:
     """Whether a ray slips between leaves here."""
     if solid[MATERIAL] != FOLIAGE:
         return False
-    fine = 5 / max(1.0, solid[HALF])
+    fine = 6.5 / max(1.0, solid[HALF])
     return noise(x * fine, y * fine, z * fine) + 0.5 * noise(x * 2.6 * fine, y * 2.6 * fine, z * 2.6 * fine) > 0.05
 
 
@@ -93,8 +98,8 @@ def is_gap(solid: np.ndarray, x: float, y: float, z: float) -> bool:
 def solid_colour(solid: np.ndarray, x: float, y: float, z: float, light: float, blur: float) -> Colour:
     red, green, blue = solid[COLOUR], solid[COLOUR + 1], solid[COLOUR + 2]
     if solid[MATERIAL] == FOLIAGE:
-        leaves = _detail(x, y, z + 7, 0.3 * max(1.0, 0.6 * solid[HALF]), blur)
-        return _tinted(red * (1 + 0.12 * leaves), green, blue, light * max(0.15, 1 + 0.45 * leaves))
+        leaves = _detail(x, y, z + 7, 0.2 * max(1.0, 0.6 * solid[HALF]), blur)
+        return _tinted(red * (1 + 0.12 * leaves), green, blue, light * max(0.15, 1 + 0.4 * leaves))
     if solid[MATERIAL] == FACADE and (x + y) % (2 + red) < 1.3 and 1.1 < z % 3 < 2.4:
         return _tinted(0.2, 0.25, 0.3, 1 + 0.6 * _detail(x, y, z, 2.0, blur))
     if solid[MATERIAL] == SIGN and _detail(x, y, z, 0.25, blur) > 0.35:
