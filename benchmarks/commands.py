@@ -18,6 +18,7 @@ PLACES, POINTS = 115, 500_000
 SPLIT = "--train train --target train"
 RUN = "--load-config outputs/scene_0/hybrid-gs-lite/run/config.yml"
 COMMANDS = {
+    "help": "hgs --help",
     "generate": "hgs generate --output . --routes left --curve 0 --camera-yaws 0 50 --frames {places} --width 256 "
     "--height 144",
     "check": f"hgs check scene_0 {SPLIT}",

@@ -68,7 +68,7 @@ def check_writable(folder: Path, size: int = 0) -> None:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:
-            file.truncate(max(size, 0))
+            file.truncate(size)
         if shutil.disk_usage(folder).free < size:
             raise OSError(f"it needs room for {size / 1e6:,.0f} MB")
 

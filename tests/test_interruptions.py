@@ -49,9 +49,10 @@ def survive(tmp_path):
             code, output = start(broken, kill=(f"{broken}/{pattern}", rng.uniform(0, 0.25) * seconds / len(kills)))
             assert code in (0, -signal.SIGKILL), output
             said += output
-        code, output = start(broken)
-        assert code == 0, output
-        return unbroken, broken, said + output
+        # The second time, nothing is left to do.
+        ends = [start(broken) for _ in range(2)]
+        assert [code for code, _ in ends] == [0, 0], ends
+        return unbroken, broken, said + ends[0][1]
 
     return run
 
@@ -74,8 +75,8 @@ def seed_command(street):
 def test_seeding(survive, street):
     unbroken, broken, said = survive(
         lambda _: seed_command(street),
-        [20_000, 300_000],
-        ["**/database.db", "**/database.db", "**/maps/*"],
+        [20_000],
+        ["**/database.db", "**/database.db-wal", "**/maps/*"],
         own_cache=True,
     )
     assert re.search(r"Continuing seeding from pair [1-9]\d* of", said)

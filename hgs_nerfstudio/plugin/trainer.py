@@ -10,6 +10,7 @@ import torch
 import yaml
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer, TrainerConfig
+from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
 
 from hgs_nerfstudio import storage
@@ -104,6 +105,8 @@ class HybridTrainer(Trainer):
         # nerfstudio counts its iterations from the resumed step, not from 0.
         total = self.config.max_num_iterations
         self.config.max_num_iterations = max(0, total - self._start_step)
+        # Its closing table fails if no step was left to take.
+        writer.GLOBAL_BUFFER["step"] = self._start_step
         try:
             super().train()
         finally:

@@ -1,7 +1,8 @@
 """Sparse points from known poses: COLMAP's features, matches and triangulation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from hgs_nerfstudio.geometry.poses import unit
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
 from hgs_nerfstudio.seeding.config import SeedConfig
+from hgs_nerfstudio.seeding.matching import DATABASE, PAIRS, match
 from hgs_nerfstudio.seeding.neighbours import match_pairs
 
 MIN_POINTS = 30
@@ -79,24 +81,35 @@ def _start_database(model: pycolmap.Reconstruction, path: Path) -> None:
             database.write_image(model.image(number), use_image_id=True)
 
 
+@contextmanager
+def _with_room(workspace: Path, size: int) -> Iterator[None]:
+    """COLMAP's errors do not tell a full disk from any other fault, so look at the disk before and after."""
+
+    def check() -> None:
+        written = sum(path.stat().st_size for path in workspace.glob(DATABASE))
+        storage.check_writable(workspace, max(size - written, 0) + 2**24)
+
+    check()
+    try:
+        yield
+    except (RuntimeError, ValueError):
+        check()
+        raise
+
+
 def _match(frames: Sequence[Frame], pairs: Pairs, workspace: Path, max_features: int) -> None:
-    """COLMAP skips the frames and pairs that its database holds already."""
-    database_path, pairs_path = workspace / "database.db", workspace / "pairs.txt"
-    # A low threshold finds the faint marks on asphalt. Small images need doubling to give enough features at all.
-    is_small = max(frames[0].camera.size) < 600
-    sift = {"peak_threshold": 0.002, "max_num_features": max_features, "first_octave": -1 if is_small else 0}
-    pycolmap.extract_features(
-        database_path,
-        workspace / "images",
-        reader_options={"mask_path": workspace / "masks"},
-        extraction_options={"sift": sift | {"upright": True, "max_num_orientations": 1}},
-    )
-    pairs_path.write_text("".join(f"{image_name(a)} {image_name(b)}\n" for a, b in pairs))
-    pycolmap.match_image_pairs(
-        database_path,
-        pairing_options={"match_list_path": pairs_path},
-        verification_options={"detect_watermark": False, "ransac": {"random_seed": 0, "max_num_trials": 200}},
-    )
+    # The database comes after the images, and vouches for them.
+    if (workspace / DATABASE).is_file():
+        with pycolmap.Database.open(workspace / DATABASE) as database:
+            say(f"Continuing seeding from pair {database.num_matched_image_pairs()} of {len(pairs)}")
+    else:
+        _write_images(frames, workspace)
+        (workspace / PAIRS).write_text("".join(f"{image_name(a)} {image_name(b)}\n" for a, b in pairs))
+        with storage.atomic(workspace / DATABASE) as draft:
+            _start_database(_posed_model([frame.camera for frame in frames]), draft)
+    say(f"Matching features in {len(frames)} frames")
+    # Small images need doubling to give enough features at all.
+    match(workspace, max_features, is_small=max(frames[0].camera.size) < 600)
 
 
 def _epipolar_errors(cameras: Sequence[Camera], pairs: Pairs, database_path: Path) -> np.ndarray:
@@ -126,7 +139,7 @@ def _triangulate(cameras: Sequence[Camera], workspace: Path) -> SparseCloud:
         "triangulation": {"min_angle": 0.5, "ignore_two_view_tracks": False},
     }
     model = pycolmap.triangulate_points(
-        _posed_model(cameras), workspace / "database.db", workspace / "images", workspace / "sparse", options=options
+        _posed_model(cameras), workspace / DATABASE, workspace / "images", workspace / "sparse", options=options
     )
     points = [model.point3D(point_id) for point_id in sorted(model.point3D_ids())]
     rows = [
@@ -143,25 +156,11 @@ def _triangulate(cameras: Sequence[Camera], workspace: Path) -> SparseCloud:
     )
 
 
-def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
-    """Leaves a COLMAP project in `workspace`, which is empty or holds what a stopped call left."""
-    cameras, database_path = [frame.camera for frame in frames], workspace / "database.db"
+def _checked_cloud(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
+    cameras = [frame.camera for frame in frames]
     pairs = match_pairs(cameras)
-    room = FEATURE_BYTES * config.max_features * len(frames) + 2**23
-    # The database comes after the images, and vouches for them.
-    if database_path.is_file():
-        storage.check_writable(workspace, room - database_path.stat().st_size)
-        with pycolmap.Database.open(database_path) as database:
-            say(f"Continuing seeding from pair {database.num_matched_image_pairs()} of {len(pairs)}")
-    else:
-        _write_images(frames, workspace)
-        # COLMAP aborts the process on a full disk.
-        storage.check_writable(workspace, room)
-        with storage.atomic(database_path) as draft:
-            _start_database(_posed_model(cameras), draft)
-    say(f"Matching features in {len(frames)} frames")
     _match(frames, pairs, workspace, config.max_features)
-    errors = _epipolar_errors(cameras, pairs, database_path)
+    errors = _epipolar_errors(cameras, pairs, workspace / DATABASE)
     inliers, fitting = len(errors), int((errors < EPIPOLAR_TOLERANCE).sum())
     cloud = _triangulate(cameras, workspace) if fitting > MIN_FITTING * inliers else None
     if cloud is None or len(cloud.points) < MIN_POINTS or len(cloud.seen.points) < MIN_YIELD * inliers:
@@ -180,3 +179,9 @@ def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) ->
         return cloud
     say("The poses jitter against the images, so training uses slightly adjusted ones")
     return _triangulate(adjusted, workspace)
+
+
+def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
+    """Leaves a COLMAP project in `workspace`, which is empty or holds what a stopped call left."""
+    with _with_room(workspace, FEATURE_BYTES * config.max_features * len(frames)):
+        return _checked_cloud(frames, workspace, config)

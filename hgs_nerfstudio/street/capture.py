@@ -131,6 +131,7 @@ def ensure_capture(config: CaptureConfig, folder: Path) -> None:
         (draft / recipe.name).write_text(description)
         for root, cameras in models.items():
             _write_model(root / "sparse/0", cameras)
-        for split, trains in (("train", True), ("test", False)) if is_euvs else ():
+        # One traversal has no targets, and makes a plain COLMAP project.
+        for split, trains in (("train", True), ("test", False)) if is_euvs and len(config.routes) > 1 else ():
             names = [name for name in models[draft] if name.startswith("trav_0_") == trains]
             (draft / f"{split}_set.txt").write_text("".join(f"{name}\n" for name in names))

@@ -13,6 +13,8 @@ from hgs_nerfstudio.street.terrain import Terrain
 from hgs_nerfstudio.street.textures import Weather
 
 SAMPLES = 2
+# In metres along the street. Leaving out what is further keeps a frame's cost the same on a long drive.
+SIGHT = 250.0
 
 
 class Truth(NamedTuple):
@@ -44,6 +46,7 @@ class Street:
 
     def sample(self, camera: Camera, solids: np.ndarray) -> Truth:
         """At SAMPLES times the camera's size. `solids` stands in for the street's own, as with traffic added."""
+        solids = solids[np.abs(solids[:, 0] - camera.position[0]) < SIGHT]
         fine = camera.resized(SAMPLES * camera.width, SAMPLES * camera.height)
         x, y = np.meshgrid(np.arange(fine.width) + 0.5, np.arange(fine.height) + 0.5)
         rays = np.dstack([(x - fine.cx) / fine.fx, (y - fine.cy) / fine.fy, np.ones_like(x)]) @ fine.rotation.T
