@@ -24,6 +24,7 @@ COMMANDS = {
     "check": f"hgs check scene_0 {SPLIT}",
     "seed": f"hgs seed --data scene_0 {SPLIT} --max-image-size 640 --max-features 2048 --max-points {{points}}",
     "train": "ns-train hybrid-gs-lite --data scene_0 --vis tensorboard --timestamp run --max-num-iterations 300 "
+    "--pipeline.model.lpips vgg "
     f"--pipeline.seed.max-points {{points}} --pipeline.model.max-gaussians {{budget}} street-data {SPLIT}",
     "open": "python -c __import__('hgs_nerfstudio').Run('outputs/scene_0/hybrid-gs-lite/run')",
     "render": f"hgs render {RUN} --output renders --overwrite",

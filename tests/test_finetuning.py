@@ -122,6 +122,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(pairs, tmp_path, monkeypatch
         pairs,
         "--steps",
         6,
+        "--optimizer",
+        "adamw",
         "--save-every",
         2,
         "--crop",
@@ -137,6 +139,10 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(pairs, tmp_path, monkeypatch
         "enhance", "--input", pairs / "street/image", "--output", tmp_path / "out", "--model", tmp_path / "broken"
     )
     assert "other learning_rate" in refusal(*arguments, "--output", tmp_path / "broken", "--learning-rate", 1)
+    # The first release's state names no optimiser, which means the default.
+    state = torch.load(tmp_path / "broken/training/state.pt")
+    del state["recipe"]["optimizer"]
+    torch.save(state, tmp_path / "broken/training/state.pt")
     hgs(*arguments, "--output", tmp_path / "broken")
     assert "Continuing from step 4 of 6" in capsys.readouterr().err
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), atol=0, rtol=0)

@@ -87,3 +87,16 @@ def test_an_export_in_map_coordinates_keeps_millimetres(tmp_path):
     gaussians = random_gaussians(20)
     write_splat_ply(tmp_path / "a.ply", transformed(gaussians, Similarity(np.eye(3), np.array([0, -5e6, 0]), 1.0)))
     np.testing.assert_allclose(PlyData.read(tmp_path / "a.ply")["vertex"]["y"] - 5e6, gaussians.means[:, 1], atol=1e-4)
+
+
+def test_priors_among_the_moved_rows_change_those_rows_as_they_would_among_all():
+    generator = torch.Generator().manual_seed(0)
+    whole = Gaussians(*(torch.randn(100, *shape, generator=generator) for shape in ([3], [3], [4], [1], [3], [0, 3])))
+    ledger = growth.new_ledger(torch.zeros(100, dtype=torch.uint8), torch.linspace(5, 50, 100), whole.features_dc)
+    some, before = Gaussians(*(values.clone() for values in whole)), whole.scales.clone()
+    for gaussians, moved in ((whole, None), (some, [torch.tensor([3, 70]), torch.tensor([3, 5])])):
+        with priors.among(gaussians, ledger, moved) as (chosen, records):
+            priors.limit_shapes(chosen.scales, records, 1.1)
+    is_moved = torch.isin(torch.arange(100), torch.tensor([3, 5, 70]))[:, None]
+    assert not torch.equal(some.scales, before)
+    assert torch.equal(some.scales, whole.scales.where(is_moved, before))

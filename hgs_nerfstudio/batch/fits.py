@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hgs_nerfstudio import storage
+from hgs_nerfstudio.enhancer.store import SHIPPED
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import find_scenes
@@ -24,8 +25,8 @@ class Fit(NamedTuple):
         frames = [*scene.train, *scene.targets]
         files = [frame.path for frame in frames if frame.path.is_file()]
         files += [mask.path for frame in frames for mask in (frame.mask, frame.sky) if mask]
-        enhancer = Path(str(self.options.get("pipeline.enhancer.model", "none")))
-        files += sorted(enhancer.rglob("*.safetensors"))
+        enhancer = str(self.options.get("pipeline.enhancer.model", "compact"))
+        files += sorted((SHIPPED if enhancer == "compact" else Path(enhancer)).rglob("*.safetensors"))
         cameras = [(frame.name, frame.lens, frame.camera.to_dict()) for frame in frames]
         return storage.digest(self.method, self.options, len(scene.train), cameras, storage.file_states(files), more)
 

@@ -1,6 +1,7 @@
 """The entry point."""
 
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 
 import tyro
@@ -23,6 +24,8 @@ from hgs_nerfstudio.errors import exit_on_error
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # nerfstudio's use of torch's older names is nothing that a user can mend.
+    warnings.filterwarnings("ignore", category=FutureWarning, module="nerfstudio|torch")
     with exit_on_error():
         commands: list[Callable[..., None]] = [demo, check, masks, seed, render, export, score, report, enhance]
         commands += [generate, curate, finetune.command_for(arguments), benchmark]

@@ -77,6 +77,8 @@ class HybridModel(SplatfactoModel):
         self.ledger = {name: values.to(self.device) for name, values in state["ledger"].items()}
         self._ground = survey.ground and survey.ground.to(self.device)
         self._rates: dict[str, Tensor] = {}
+        # The rows that each step since the priors were last applied has changed. None stands for any.
+        self._moved: list[Tensor] | None = None
         cameras = [frame.camera for frame in self.frames]
         self.pose_index = PoseIndex(cameras, survey.metres_per_unit)
         keyframes = [cameras[index] for index in survey.keyframes]
@@ -220,11 +222,17 @@ class HybridModel(SplatfactoModel):
             cycle = max(3, self._fitted(config.reset_alpha_every * config.refine_every) // every)
             if config.reset_alpha_every and step // every % cycle == 0 and step + every <= last:
                 growth.fade(self.opacities, self.ledger["parts"], 2 * config.cull_alpha_thresh)
+        # On a GPU, Adam moves every Gaussian, seen or not.
+        self._moved = (
+            None if is_round or self._moved is None or self.means.is_cuda else [*self._moved, self._raster.visible]
+        )
         if is_round or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
-            if street.max_stretch:
-                priors.limit_shapes(self.scales, self.ledger, street.max_stretch)
-            if self._ground is not None:
-                priors.keep_road_clear(self.gaussians, self.ledger, self._ground, self.survey.metres_per_unit)
+            with priors.among(self.gaussians, self.ledger, self._moved) as (gaussians, ledger):
+                if street.max_stretch:
+                    priors.limit_shapes(gaussians.scales, ledger, street.max_stretch)
+                if self._ground is not None:
+                    priors.keep_road_clear(gaussians, ledger, self._ground, self.survey.metres_per_unit)
+            self._moved = []
 
     @cached_property
     def _perceptual(self) -> Perceptual | None:

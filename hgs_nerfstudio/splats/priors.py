@@ -1,6 +1,8 @@
 """Holding the Gaussians to what is known of a street."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -31,6 +33,21 @@ def row_rates(parts: Tensor, reach: Tensor) -> dict[str, Tensor]:
         "features_dc": is_object + ROAD_COLOUR_RATE * (parts == Part.ROAD),
     }
     return dict.fromkeys(Gaussians._fields, is_object) | special
+
+
+@contextmanager
+def among(
+    gaussians: Gaussians, ledger: dict[str, Tensor], moved: list[Tensor] | None
+) -> Iterator[tuple[Gaussians, dict[str, Tensor]]]:
+    """At least the rows in `moved`, to change in place. On a long drive they are few, and cheaper to copy out."""
+    if moved is None or sum(map(len, moved)) > len(gaussians.means) / 3:
+        yield gaussians, ledger
+        return
+    rows = torch.zeros(len(gaussians.means), dtype=torch.bool).index_fill_(0, torch.cat(moved), True).nonzero()[:, 0]
+    some = Gaussians(*(values.detach().index_select(0, rows) for values in gaussians))
+    yield some, {name: values.index_select(0, rows) for name, values in ledger.items()}
+    for values, changed in zip(gaussians, some, strict=True):
+        values.detach().index_copy_(0, rows, changed)
 
 
 @torch.no_grad()
