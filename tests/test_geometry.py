@@ -36,6 +36,16 @@ def test_lifting_and_projecting_are_inverses(pose, depth):
 
 
 @given(poses)
+def test_a_ball_may_be_seen_if_any_point_in_it_is(pose):
+    camera, generator = LENS.at(pose), torch.Generator().manual_seed(0)
+    centres = 3 * torch.randn(500, 3, generator=generator)
+    probes = centres[:, None] + 0.4 * torch.nn.functional.normalize(torch.randn(50, 3, generator=generator))
+    is_seen, may_be = camera.look_up(torch.zeros(20, 32), probes)[2].any(1), camera.may_see(centres, 0.4)
+    assert may_be[is_seen].all()
+    assert (may_be & ~is_seen).sum() < 25
+
+
+@given(poses)
 def test_our_rays_are_nerfstudios(pose):
     camera = LENS.at(pose)
     stock = to_nerfstudio([camera])

@@ -93,12 +93,21 @@ class Camera:
 
     def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """[..., 3] world points to [..., 2] pixel coordinates and [...] depths."""
-        scaled = (points - points.new_tensor(self.position)) @ points.new_tensor(self.rotation @ self.matrix.T)
-        return scaled[..., :2] / scaled[..., 2:].clamp(min=1e-12), scaled[..., 2]
+        # With a plane for each coordinate, the arithmetic vectorises.
+        offsets = points.reshape(-1, 3).T.contiguous() - points.new_tensor(self.position)[:, None]
+        scaled = (points.new_tensor(self.matrix @ self.rotation.T) @ offsets).view(3, *points.shape[:-1])
+        return (scaled[:2] / scaled[2].clamp(min=1e-12)).movedim(0, -1), scaled[2]
+
+    def may_see(self, centres: Tensor, radius: float) -> Tensor:
+        """Whether balls around [N, 3] world points reach within all four sides of the view."""
+        x, y, z = self.grid_matrix
+        normals = torch.nn.functional.normalize(centres.new_tensor(np.stack([z + x, z - x, z + y, z - y])))
+        return (normals @ (centres - centres.new_tensor(self.position)).T).amin(0) >= -radius
 
     def look_up(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The pixel of `image` under each world point, the point's depth, and whether it is in view."""
         pixels, depth = self.project(points)
         x, y = pixels.unbind(-1)
         inside = (depth > 0) & (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
-        return image[y.clamp(0, self.height - 1).long(), x.clamp(0, self.width - 1).long()], depth, inside
+        places = y.clamp(0, self.height - 1).long() * self.width + x.clamp(0, self.width - 1).long()
+        return image.flatten(0, 1).index_select(0, places.flatten()).view(*x.shape, *image.shape[2:]), depth, inside

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
@@ -33,14 +34,18 @@ class Sighting(NamedTuple):
 def sightings(groups: Tensor, witnesses: Sequence[Witness], reach: float) -> Iterator[Sighting]:
     """What each frame shows of [N, S, 3] tight groups of points, as far as `reach` ahead of it."""
     tree = KDTree(groups[:, 0].numpy(), balanced_tree=False)
+    radius = float((groups - groups[:, :1]).norm(dim=-1).max())
     for camera, (rgb, keep), inverse_depth in witnesses:
         # A masked pixel gets a negative colour.
         colours = (
             images.to_tensor(rgb) if keep is None else images.to_tensor(rgb) - 2 * torch.from_numpy(~keep)[..., None]
         )
         nearby = tree.query_ball_point(camera.position + camera.rotation[:, 2] * 0.4 * reach, 0.6 * reach)
-        rows = torch.tensor(nearby, dtype=torch.long)
-        found, depths, inside = camera.look_up(torch.cat([colours, inverse_depth[..., None]], dim=-1), groups[rows])
+        rows = torch.from_numpy(np.array(nearby, np.int64))
+        rows = rows[camera.may_see(groups[:, 0].index_select(0, rows), radius)]
+        found, depths, inside = camera.look_up(
+            torch.cat([colours, inverse_depth[..., None]], dim=-1), groups.index_select(0, rows)
+        )
         yield Sighting(rows, found[..., :3], inside & (found[..., 0] >= 0), depths, found[..., 3])
 
 

@@ -72,10 +72,11 @@ def _photograph(street: Street, shot: Shot, sensor: Sensor, config: CaptureConfi
     """The 8-bit picture, and where traffic is in it."""
     drive = np.random.default_rng([config.seed, shot.traversal])
     instant = np.random.default_rng([config.seed, shot.traversal, shot.channel, shot.number])
-    solids, flaws = street.solids.copy(), config.flaws
+    # The later traversals are the truth that renders are held to, so they share only the first one's sensor.
+    solids, flaws = street.solids.copy(), config.flaws if shot.traversal == 0 else 0.0
     is_leafy = solids[:, furniture.MATERIAL, None] == furniture.FOLIAGE
     solids[:, :3] += is_leafy * flaws * 0.03 * np.sin(drive.uniform(0, 7, (len(solids), 3)) + 0.4 * shot.number)
-    # A drive is registered to the others less well than its frames are to each other.
+    # Poses drift slowly, and jitter a little.
     drift = drive.normal(size=6) * np.sin(drive.uniform(0, 7, 6) + 0.07 * shot.number) + 0.4 * instant.normal(size=6)
     turn = Rotation.from_rotvec(flaws * 7e-4 * drift[:3]).as_matrix()
     camera = shot.camera.at(pose_from(turn @ shot.camera.rotation, shot.camera.position + flaws * 0.015 * drift[3:]))

@@ -27,6 +27,7 @@ class CaptureConfig:
     ground: bool = True
     """Without it, everything floats in the sky."""
     flaws: float = 0.0
-    """How much a real capture's faults show, 1 being typical: pose error, wind, changing light, the lens, the codec."""
+    """How much a real capture's faults show, 1 being typical: the lens and the codec, and in the first traversal, pose
+    error, wind and changing light."""
     layout: Literal["para-lane", "euvs"] = "para-lane"
     """euvs gives the poses in a tilted frame that is not metric, as COLMAP would."""
