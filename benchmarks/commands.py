@@ -36,6 +36,14 @@ COMMANDS = {
     "ns-eval": f"ns-eval {RUN}",
     "ns-viewer": f"ns-viewer {RUN} --viewer.websocket-host 127.0.0.1 --viewer.websocket-port {{port}}",
 }
+# These are made of the commands above, or do not depend on a drive's length, so they run once, on the demo's street.
+FITS = "--method hybrid-gs-lite --max-num-iterations 300 --every 4"
+UNSCALED = {
+    "demo": "hgs demo",
+    "benchmark": f"hgs benchmark hgs-demo/scene {FITS} --no-all-tracks --lpips none",
+    "curate": f"hgs curate --data hgs-demo/scene --output pairs {FITS}",
+    "finetune": "hgs finetune --recipe adapt-compact --pairs pairs --output adapted --steps 100",
+}
 
 
 def _free_port() -> int:
@@ -72,11 +80,12 @@ def main(scales: tuple[int, ...] = (1, 10), only: tuple[str, ...] = (), folder: 
     """
     with contextlib.nullcontext(folder) if folder else tempfile.TemporaryDirectory() as root:
         print("| Command |", *(f"{scale}× |" for scale in scales), "\n|---|" + "---|" * len(scales))
-        for name in only or COMMANDS:
+        lines = COMMANDS | UNSCALED
+        for name in only or lines:
             cells = []
-            for scale in scales:
+            for scale in scales if name in COMMANDS else scales[:1]:
                 (work := Path(root, str(scale)).resolve()).mkdir(parents=True, exist_ok=True)
-                cells.append("{:.1f} s, {:.1f} GB |".format(*_timed(COMMANDS[name], work, scale)))
+                cells.append("{:.1f} s, {:.1f} GB |".format(*_timed(lines[name], work, scale)))
             print(f"| {name} |", *cells, flush=True)
 
 
