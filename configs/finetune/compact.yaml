@@ -1,6 +1,6 @@
 # The compact enhancer from scratch. configs/train_compact.sh makes its pairs.
 model: new
-steps: 9000
+steps: 1500
 optimizer: soap
 learning-rate: 1.2e-3
 schedule: cosine
@@ -9,5 +9,6 @@ reference-dropout: 0.05
 mse-weight: 5
 ssim-weight: 1.3
 lpips-weight: 1
-validate-every: 1500
+strength: 0.7
+validate-every: 500
 validation-pairs: 12

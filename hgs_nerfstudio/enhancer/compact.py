@@ -42,12 +42,9 @@ class Compact(Enhancer):
     kind = "compact"
     uses_geometry = True
 
-    def __init__(
-        self, widths: Sequence[int] = (48, 80, 128), offsets: Sequence[float] = REFERENCE_OFFSETS, strength: float = 0.7
-    ) -> None:
-        """`strength` is the share of its change that is applied outside training."""
+    def __init__(self, widths: Sequence[int] = (48, 80, 128), offsets: Sequence[float] = REFERENCE_OFFSETS) -> None:
         super().__init__()
-        self.settings = {"widths": list(widths), "offsets": list(offsets), "strength": strength}
+        self.settings = {"widths": list(widths), "offsets": list(offsets)}
         self.reference_offsets = tuple(offsets)
         fine, middle, coarse = widths
         self.choose = nn.Sequential(_convolutions(EVIDENCE + 2, 16, 16), nn.Conv2d(16, 1, 1))
@@ -60,8 +57,11 @@ class Compact(Enhancer):
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
-    def enhance(self, render: View, references: Sequence[View]) -> Tensor:
-        return render.rgb.lerp(super().enhance(render, references), self.settings["strength"])
+    @torch.no_grad()
+    def scale_change(self, factor: float) -> None:
+        """Multiply what it adds to a render, which is linear in the last layer."""
+        for parameter in self.head.parameters():
+            parameter.mul_(factor)
 
     def _cast(self, planes: Tensor) -> Tensor:
         return planes.to(self.head.weight.dtype, memory_format=torch.channels_last)
