@@ -69,19 +69,6 @@ def test_the_shipped_weights_are_small_and_help_on_a_street_they_never_saw(run):
     assert np.mean(gains) > 0.01
 
 
-def test_strength_scales_what_the_saved_network_changes(pairs, difix_folder, tmp_path):
-    arguments = "finetune", "--pairs", pairs, "--steps", 0, "--strength", 0.25, *QUICK
-    hgs(*arguments, "--model", "compact", "--output", tmp_path / "weak")
-    source = PairList(pairs)
-    render, references, _, _ = source.load(source.train[0], True, CPU)
-    full, weak = (
-        read_enhancer(str(folder))(render, references) - render.rgb for folder in (SHIPPED, tmp_path / "weak")
-    )
-    assert full.abs().mean() > 1e-3
-    torch.testing.assert_close(weak, full / 4)
-    assert "is Difix" in refusal(*arguments, "--model", difix_folder, "--output", tmp_path / "difix")
-
-
 def test_masked_pixels_give_no_gradient(pairs):
     source, config, vgg = PairList(pairs), FinetuneConfig(), Perceptual("vgg")
     pair = source.load(source.train[0], False, CPU)

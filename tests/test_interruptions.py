@@ -126,6 +126,7 @@ def test_masking(survive, detector, tmp_path):  # noqa: F811
 def test_training_and_refinement(survive, street):
     options = SMALL_OPTIONS | {"max-num-iterations": 90, "steps-per-save": 7, "pipeline.refinement.start": 0.2}
     options |= {"data": street, "vis": "tensorboard", "timestamp": "run", "pipeline.refinement.max-views": 2}
+    options |= {"pipeline.refinement.rounds": 3}
     run = "street/hybrid-gs-lite/run"
 
     def command(folder):

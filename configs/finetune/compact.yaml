@@ -9,6 +9,5 @@ reference-dropout: 0.05
 mse-weight: 5
 ssim-weight: 1.3
 lpips-weight: 1
-strength: 0.7
 validate-every: 500
 validation-pairs: 12

@@ -16,6 +16,8 @@ from hgs_nerfstudio.enhancer.warping import Warped, warp_views
 # Colour differences are small; this brings them to the size of the other inputs.
 GAIN = 5.0
 STRIDE = 8
+# The share of its change that is applied. A new street lines up less well than the pairs that it learnt from.
+STRENGTH = 0.7
 # Frames behind the camera see what is beside it, and one ahead sees the distance in more detail.
 REFERENCE_OFFSETS = (0.0, -3.0, -8.0, -16.0, 4.0)
 # Of a reference: its photograph less the render, its photograph less its own render, and four planes of geometry.
@@ -57,11 +59,8 @@ class Compact(Enhancer):
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
-    @torch.no_grad()
-    def scale_change(self, factor: float) -> None:
-        """Multiply what it adds to a render, which is linear in the last layer."""
-        for parameter in self.head.parameters():
-            parameter.mul_(factor)
+    def enhance(self, render: View, references: Sequence[View]) -> Tensor:
+        return render.rgb.lerp(super().enhance(render, references), STRENGTH)
 
     def _cast(self, planes: Tensor) -> Tensor:
         return planes.to(self.head.weight.dtype, memory_format=torch.channels_last)

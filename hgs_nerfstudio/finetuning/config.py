@@ -35,8 +35,6 @@ class FinetuneConfig:
     """Recompute Difix's activations instead of storing them."""
     lora_rank: int = 0
     """Train adapters of this rank in place of Difix's whole UNet, to save memory."""
-    strength: float = 1.0
-    """The saved compact network makes this share of the change that it learnt. Below 1 suits unlike streets."""
     validate_every: int = 1000
     validation_pairs: int = 32
     save_every: int = 500

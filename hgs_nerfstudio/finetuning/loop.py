@@ -62,8 +62,6 @@ def _starting_network(config: FinetuneConfig) -> Enhancer:
     if enhancer.kind == "difix":
         from hgs_nerfstudio.finetuning.adapters import unfreeze
 
-        if config.strength != 1:
-            raise HgsError(f"--strength is for compact networks, and {config.model} is Difix. Leave it at 1.")
         enhancer.settings["size"] = list(config.size)
         unfreeze(enhancer, config.lora_rank, config.gradient_checkpointing)  # type: ignore[arg-type]
     return enhancer
@@ -100,7 +98,7 @@ class Finetuning:
     def _recipe(self) -> dict:
         """What must stay the same for a run to continue. With a constant rate it may be made longer."""
         steps = 0 if self.config.schedule == "constant" else self.config.steps
-        config = replace(self.config, steps=steps, validate_every=0, validation_pairs=0, save_every=0, strength=1)
+        config = replace(self.config, steps=steps, validate_every=0, validation_pairs=0, save_every=0)
         lists = [storage.file_digest(source.path) for source in self.lists]
         return asdict(config) | {"pairs": lists, "weights": self.weights, "processes": self.accelerator.num_processes}
 
@@ -190,9 +188,7 @@ class Finetuning:
                 if step % config.save_every == 0 and step < config.steps:
                     self._save(step)
         self._save(config.steps)
-        if isinstance(self.enhancer, Compact):
-            self.enhancer.scale_change(config.strength)
-        else:
+        if self.enhancer.kind == "difix":
             from hgs_nerfstudio.finetuning.adapters import merge_adapters
 
             merge_adapters(self.enhancer)
