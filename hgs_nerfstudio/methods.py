@@ -63,7 +63,7 @@ hybrid_gs_lite = _method(
         model=HybridModelConfig(max_gaussians=400_000, sh_degree=1, num_downscales=1),
         seed=lite_seed(),
         enhancer=EnhancerConfig(model="compact"),
-        refinement=RefinementConfig(rounds=1, start=0.7, share=0.7, weight=1.0),
+        refinement=RefinementConfig(rounds=1, start=0.7, ssim_share=0.2),
     ),
 )
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -13,6 +14,11 @@ from hgs_nerfstudio.street.capture import ensure_capture
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """The workers inherit this. Each has one core, so a thread that waits must not spin on the other's."""
+    os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
 
 
 @pytest.fixture(scope="session", autouse=True)

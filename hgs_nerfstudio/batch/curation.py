@@ -41,9 +41,7 @@ def _curate(fit: Fit, root: Path, name: str, every: int) -> dict[str, dict]:
     return write_pairs(Run(fit.run(root / name)).pipeline, root, name, every)
 
 
-def curate_dataset(
-    data: Path, output: Path, config: BatchConfig, validation_share: float, every: int, enhancer: str
-) -> None:
+def curate_dataset(data: Path, output: Path, config: BatchConfig, validation_share: float, every: int) -> None:
     output, jobs, scene_of = output.resolve(), [], {}
     if every < 1 or not 0 <= validation_share < 1:
         raise HgsError("--every must be at least 1, and --validation-share from 0 to below 1.")
@@ -53,7 +51,7 @@ def curate_dataset(
     unreadable: dict[str, str] = {}
     for scene_name, options, scene in read_dataset(data, config.downscale_factor, unreadable):
         for split_name, split in curation_splits(options, scene).items():
-            fit = Fit(split, config.method, config.options | {"pipeline.enhancer.model": enhancer})
+            fit = Fit(split, config.method, config.options | {"pipeline.enhancer.model": "none"})
             name = f"fits/{scene_name}/{split_name}"
             jobs.append(Job(name, partial(_curate, fit, output, name, every), output / name, fit.key(every)))
             scene_of[name] = scene_name

@@ -3,9 +3,7 @@ from pathlib import Path
 from hgs_nerfstudio.batch.config import BatchConfig
 
 
-def curate(
-    data: Path, output: Path, batch: BatchConfig, validation_share: float = 0.1, every: int = 1, enhancer: str = "none"
-) -> None:
+def curate(data: Path, output: Path, batch: BatchConfig, validation_share: float = 0.1, every: int = 1) -> None:
     """Fit a folder of scenes, and pair renders of what each fit never saw with the real frames.
 
     Args:
@@ -13,8 +11,7 @@ def curate(
         output: The folder for the fits, their pairs and pairs.json. Running again continues.
         validation_share: The share of scenes kept for validation.
         every: Pair every n-th target.
-        enhancer: Refine each fit with this enhancer, so that its renders are like those of a refined run.
     """
     from hgs_nerfstudio.batch.curation import curate_dataset
 
-    curate_dataset(data, output, batch, validation_share, every, enhancer)
+    curate_dataset(data, output, batch, validation_share, every)
