@@ -188,6 +188,20 @@ def test_lists_mix_by_weight_and_difixs_own_format_is_read(pairs, tmp_path):
     assert len(lists[1].load(entry, False, CPU).references) == 1
 
 
+def test_contrast_stretches_the_render_the_references_and_the_truth_alike(pairs):
+    plain, harsh = (
+        draw_sample([PairList(pairs)], [1], 3, Compact(), FinetuneConfig(max_contrast=most), CPU) for most in (1, 2)
+    )
+    before, after = (
+        torch.stack([p.truth, p.render.rgb, *(x for view in p.references for x in (view.rgb, view.render))]).numpy()
+        for p in (plain, harsh)
+    )
+    unclipped = (after > 0) & (after < 1)
+    slope, offset = np.polyfit(before[unclipped].astype(float), after[unclipped], 1)
+    assert 1.01 < slope <= 2
+    np.testing.assert_allclose(after, (slope * before + offset).clip(0, 1), atol=1e-4)
+
+
 def test_an_enhancer_is_not_trained_over(pairs, tmp_path):
     assert "holds an enhancer already" in refusal(
         "finetune", "--pairs", pairs, "--output", shutil.copytree(SHIPPED, tmp_path / "a")

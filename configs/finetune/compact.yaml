@@ -1,4 +1,4 @@
-# The compact enhancer from scratch. configs/train_compact.sh makes its pairs.
+# The compact enhancer from scratch: the first stage of configs/train_compact.sh. Longer runs do worse on real streets.
 model: new
 steps: 1500
 optimizer: soap

@@ -23,6 +23,8 @@ class FinetuneConfig:
     """Train on random squares of this side. 0 takes whole frames."""
     reference_dropout: float = 0.0
     """The share of pairs shown with fewer references, or none."""
+    max_contrast: float = 1.0
+    """Stretch each pair's colours by a random factor up to this, as a harsher light or camera would."""
     mse_weight: float = 1.0
     ssim_weight: float = 1.0
     lpips_weight: float = 1.0

@@ -28,6 +28,17 @@ def _cropped(pair: Pair, side: int, rng: np.random.Generator) -> Pair:
     return Pair(render, pair.references, pair.truth[window], None if pair.keep is None else pair.keep[window])
 
 
+def _stretched(pair: Pair, factor: float, pivot: float) -> Pair:
+    def stretch(rgb: torch.Tensor) -> torch.Tensor:
+        return (pivot + factor * (rgb - pivot)).clamp_(0, 1)
+
+    render, *references = (
+        view._replace(rgb=stretch(view.rgb), render=None if view.render is None else stretch(view.render))
+        for view in (pair.render, *pair.references)
+    )
+    return Pair(render, references, stretch(pair.truth), pair.keep)
+
+
 def draw_sample(
     lists: Sequence[PairList],
     weights: Sequence[float],
@@ -41,5 +52,7 @@ def draw_sample(
     pair = source.load(source.train[rng.integers(len(source.train))], enhancer.uses_geometry, device)
     if pair.references and rng.random() < config.reference_dropout:
         pair = pair._replace(references=pair.references[: rng.integers(len(pair.references))])
+    if config.max_contrast > 1:
+        pair = _stretched(pair, config.max_contrast ** rng.random(), rng.uniform(0.3, 0.6))
     pair = at_working_size(pair, enhancer)
     return _cropped(pair, config.crop, rng) if config.crop else pair
