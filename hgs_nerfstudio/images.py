@@ -92,7 +92,7 @@ def encoded(pixels: np.ndarray, suffix: str, **options: Any) -> bytes:
     """A file's content. Left to write JPEG or BMP itself, Pillow does not notice a full disk cutting it short."""
     file = io.BytesIO()
     file.name = f"image{suffix}"  # Pillow takes the format from it.
-    Image.fromarray(pixels).save(file, **{"compress_level": 1, "quality": 95} | options)
+    Image.fromarray(pixels).save(file, None, **{"compress_level": 1, "quality": 95} | options)
     return file.getvalue()
 
 

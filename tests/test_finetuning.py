@@ -148,6 +148,15 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(pairs, tmp_path, monkeypatch
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 
 
+def test_a_run_continues_though_the_shipped_network_has_changed_shape(pairs, tmp_path, monkeypatch):
+    arguments = "finetune", "--model", "compact", "--pairs", pairs, "--output", tmp_path, "--crop", 32, *QUICK
+    with monkeypatch.context() as patch:
+        patch.setattr("hgs_nerfstudio.enhancer.store.SHIPPED", ROOT / "tests/samples/format-1/enhancer")
+        hgs(*arguments, "--steps", 1)
+    hgs(*arguments, "--steps", 2)
+    assert read_enhancer(str(tmp_path)).settings["widths"] == [4, 4, 4]
+
+
 def test_two_processes_learn_what_one_does_with_twice_the_batch(pairs, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
     arguments = (

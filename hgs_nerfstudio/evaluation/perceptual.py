@@ -70,6 +70,7 @@ class Perceptual:
         for layer, *features in zip(model.lins, *outputs, strict=True):
             ours, theirs = (x[0].permute(1, 2, 0).float() for x in features)
             distances = _distances(ours, theirs, layer.model[-1].weight.view(-1, 1))
-            shares = None if keep is None else F.adaptive_avg_pool2d(keep[None, ..., 0], distances.shape[:2])
+            height, width = distances.shape[:2]
+            shares = None if keep is None else F.adaptive_avg_pool2d(keep[None, ..., 0], (height, width))
             total = total + masked_mean(distances, None if shares is None else shares[0, ..., None])
         return total

@@ -56,8 +56,11 @@ def _optimizer(config: FinetuneConfig, parameters: list[Tensor]) -> torch.optim.
     return SOAP(parameters, config.learning_rate, betas=(0.95, 0.99), precondition_frequency=20)
 
 
-def _starting_network(config: FinetuneConfig) -> Enhancer:
+def _starting_network(config: FinetuneConfig, state: dict | None) -> Enhancer:
     torch.manual_seed(config.seed)
+    if state and config.model in ("new", "compact"):
+        # What these two names stand for differs between releases, and the state holds every weight.
+        return Compact.shaped_for(state["weights"])
     enhancer = Compact() if config.model == "new" else read_enhancer(config.model)
     if enhancer.kind == "difix":
         from hgs_nerfstudio.finetuning.adapters import unfreeze
@@ -90,10 +93,12 @@ class Finetuning:
         )
         self.device = self.accelerator.device
         self.perceptual = Perceptual(config.lpips, self.device, dtype) if config.lpips_weight else None
-        self.enhancer = _starting_network(config)
+        state = self._stored_state()
+        self.enhancer = _starting_network(config, state)
         self.learning = {name: p for name, p in self.enhancer.named_parameters() if p.requires_grad}
         optimizer = _optimizer(config, list(self.learning.values()))
         self.network, self.optimizer = self.accelerator.prepare(self.enhancer, optimizer)
+        self.first_step = self._resume(state) if state else 0
 
     def _recipe(self) -> dict:
         """What must stay the same for a run to continue. With a constant rate it may be made longer."""
@@ -114,9 +119,9 @@ class Finetuning:
         }
         save_state(self.state_path, state)
 
-    def _resume(self) -> int:
+    def _stored_state(self) -> dict | None:
         if not self.state_path.exists():
-            return 0
+            return None
         state = read_state(self.state_path)
         check_format(self.state_path, state["format_version"], FORMAT_VERSION)
         started = asdict(FinetuneConfig()) | state["recipe"]
@@ -128,6 +133,9 @@ class Finetuning:
             raise HgsError(
                 f"{self.output} is at step {state['step']} already. Raise --steps, or choose another --output."
             )
+        return state
+
+    def _resume(self, state: dict) -> int:
         self.enhancer.load_state_dict(state["weights"], strict=False)
         self.optimizer.load_state_dict(state["optimizer"])
         if state["scaler"]:
@@ -170,7 +178,7 @@ class Finetuning:
         say(f"Step {step}: {figures or 'the lists have no validation pairs'}")
 
     def run(self) -> None:
-        config, first = self.config, self._resume()
+        config, first = self.config, self.first_step
         # Nobody may write the state before everybody has read it.
         self.accelerator.wait_for_everyone()
         if not self.accelerator.is_main_process:
