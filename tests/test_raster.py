@@ -1,8 +1,11 @@
+import os
+
 import numba
 import numpy as np
 import pytest
 import torch
 from dense_twin import render_densely
+from helpers import call
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.errors import HgsError
@@ -109,6 +112,13 @@ def test_results_do_not_depend_on_the_number_of_threads():
         rasterize(gaussians, CAMERA, Settings(3)).rgb.square().sum().backward()
         gradients.append(gaussians.means.grad.to_dense())
     assert torch.equal(*gradients)
+
+
+def test_starting_the_kernels_leaves_torch_its_thread_count():
+    program = "import numba, torch; from hgs_nerfstudio.threads import start_kernel_threads as start; "
+    program += "start(); print(numba.get_num_threads(), torch.get_num_threads())"
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "2"}
+    assert call("python", "-c", program, env=environment).stdout.split() == ["2", "1"]
 
 
 def test_a_gpu_without_nvcc_gets_the_remedy(monkeypatch, tmp_path):

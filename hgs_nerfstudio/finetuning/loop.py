@@ -26,6 +26,7 @@ from hgs_nerfstudio.finetuning.pairs import Pair, PairList
 from hgs_nerfstudio.finetuning.samples import at_working_size, draw_sample
 from hgs_nerfstudio.losses import masked_mean, ssim_map
 from hgs_nerfstudio.states import read_state, save_state
+from hgs_nerfstudio.threads import start_kernel_threads
 
 FORMAT_VERSION = 1
 WARM_UP = 0.02
@@ -84,6 +85,7 @@ class Finetuning:
         if (output / DESCRIPTION).exists() and not self.state_path.exists():
             raise HgsError(f"{output} holds an enhancer already. Choose another --output.")
         storage.check_writable(self.state_path.parent)
+        start_kernel_threads()
         device = best_device()
         dtype = compute_dtype(config.precision, device)
         self.accelerator = Accelerator(

@@ -26,6 +26,7 @@ from hgs_nerfstudio.seeding.seed import make_seed
 from hgs_nerfstudio.splats.confidence import WITNESS_OFFSETS, confidence_map
 from hgs_nerfstudio.splats.survey import survey_street
 from hgs_nerfstudio.states import read_state
+from hgs_nerfstudio.threads import start_kernel_threads
 
 FORMAT_VERSION = 1
 
@@ -37,6 +38,7 @@ class HybridPipeline(VanillaPipeline):
 
     def __init__(self, config: HybridPipelineConfig, device: str | torch.device, test_mode: str = "val") -> None:
         Pipeline.__init__(self)
+        start_kernel_threads()
         self.config, self.test_mode, self.world_size = config, test_mode, 1
         if torch.device(device).type == "cuda":
             cuda.require_toolkit()

@@ -26,6 +26,7 @@ from hgs_nerfstudio.seeding.sky import mark_sky
 from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
 from hgs_nerfstudio.states import read_tensors, save_tensors
+from hgs_nerfstudio.threads import start_kernel_threads
 
 # Raise it when a change to seeding changes its results.
 ALGORITHM_VERSION = 1
@@ -108,6 +109,7 @@ def _cache_key(frames: Sequence[Frame], config: SeedConfig) -> str:
 
 def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> Seed:
     """Sparse or dense points in the frames' own world, from the cache if these files and options were seen before."""
+    start_kernel_threads()
     key = _cache_key(frames, config)
     path = storage.cache_folder() / "seeds" / f"{key}.safetensors"
     with workspace_for(key) as workspace:

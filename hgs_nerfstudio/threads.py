@@ -1,0 +1,15 @@
+"""Numba and torch share one OpenMP runtime."""
+
+import numba
+import torch
+
+
+def start_kernel_threads() -> None:
+    """Left to start at its first kernel, Numba changes torch's thread count midway, and with it torch's rounding.
+
+    Call it before work that must resume exactly. It cannot run on import, because a process may not fork afterwards.
+    """
+    wanted = torch.get_num_threads()
+    numba.get_num_threads()
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
