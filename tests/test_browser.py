@@ -69,9 +69,10 @@ def test_the_report_stands_alone_compares_and_keeps_names_as_text(trained, page,
     for split in ("0", "100", "50"):
         figure.locator("input").fill(split)
         seen[split] = pixels(figure.locator(".stack").screenshot())
-    assert not np.array_equal(seen["0"], seen["100"])
-    assert np.array_equal(seen["50"][:, :200], seen["100"][:, :200])
-    assert np.array_equal(seen["50"][:, -200:], seen["0"][:, -200:])
+    # Chromium does not always resample a picture to the same last bit.
+    for side, shown, hidden in ((np.s_[:, :200], "100", "0"), (np.s_[:, -200:], "0", "100")):
+        like, unlike = (np.abs(seen["50"][side].astype(int) - seen[split][side]).mean() for split in (shown, hidden))
+        assert like < unlike / 3
     figure.locator("select").first.select_option("enhanced")
     assert np.array_equal(pixels(figure.locator(".stack").screenshot()), seen["0"])
 
