@@ -69,12 +69,16 @@ def test_the_report_stands_alone_compares_and_keeps_names_as_text(trained, page,
     for split in ("0", "100", "50"):
         figure.locator("input").fill(split)
         seen[split] = pixels(figure.locator(".stack").screenshot())
-    # Chromium does not always resample a picture to the same last bit.
-    for side, shown, hidden in ((np.s_[:, :200], "100", "0"), (np.s_[:, -200:], "0", "100")):
-        like, unlike = (np.abs(seen["50"][side].astype(int) - seen[split][side]).mean() for split in (shown, hidden))
+
+    def assert_shows(picture, shown, hidden, part=np.s_[:]):
+        """Likeness, since screenshots of one picture are not always equal to the last bit."""
+        like, unlike = (np.abs(picture[part].astype(int) - seen[split][part]).mean() for split in (shown, hidden))
         assert like < unlike / 3
+
+    assert_shows(seen["50"], "100", "0", np.s_[:, :200])
+    assert_shows(seen["50"], "0", "100", np.s_[:, -200:])
     figure.locator("select").first.select_option("enhanced")
-    assert np.array_equal(pixels(figure.locator(".stack").screenshot()), seen["0"])
+    assert_shows(pixels(figure.locator(".stack").screenshot()), "0", "100")
 
 
 def is_listening(port):
