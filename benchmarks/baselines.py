@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio.devices import best_device
 from hgs_nerfstudio.enhancer.difix import TIMESTEP, Difix
 from hgs_nerfstudio.plugin.model_config import fitted
+from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.seeding.fusion import Cloud
 
 

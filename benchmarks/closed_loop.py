@@ -9,7 +9,7 @@ import numpy as np
 import tyro
 
 from benchmarks.stages import median_seconds
-from hgs_nerfstudio import images
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.run import Run
 
 

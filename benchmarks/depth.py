@@ -7,9 +7,9 @@ import torch
 import tyro
 from PIL import Image
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.devices import best_device
-from hgs_nerfstudio.filters import pick_pixels
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.filters import pick_pixels
+from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
 from hgs_nerfstudio.seeding.seed import reconstruct

@@ -15,9 +15,9 @@ import tyro
 
 from benchmarks import stages
 from benchmarks.memory import gigabytes
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.street.capture import ensure_capture
-from hgs_nerfstudio.street.config import CaptureConfig
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.synthetic.capture import ensure_capture
+from hgs_nerfstudio.synthetic.config import CaptureConfig
 
 Stage = Callable[[stages.Bench], stages.Timing]
 CPU_STAGES: dict[str, Stage] = {

@@ -14,18 +14,19 @@ import numpy as np
 import torch
 
 from benchmarks import baselines
-from hgs_nerfstudio import images, training
-from hgs_nerfstudio.devices import best_device, compute_dtype
+from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.enhancer.config import Precision
 from hgs_nerfstudio.enhancer.interface import View
-from hgs_nerfstudio.evaluation.metrics import measure
-from hgs_nerfstudio.evaluation.perceptual import Perceptual
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.metrics import measure
+from hgs_nerfstudio.imaging.perceptual import Perceptual
 from hgs_nerfstudio.plugin.cameras import to_nerfstudio
 from hgs_nerfstudio.plugin.dataparser import StreetDataParserConfig
 from hgs_nerfstudio.raster import Gaussians, Settings, rasterize
+from hgs_nerfstudio.runtime.devices import best_device, compute_dtype
 from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.layouts.transforms import write_transforms
 from hgs_nerfstudio.scene.reader import read_scene
-from hgs_nerfstudio.scene.transforms_layout import write_transforms
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
 from hgs_nerfstudio.seeding.fusion import Cloud
 from hgs_nerfstudio.seeding.seed import reconstruct, scene_cloud, thinned

@@ -5,11 +5,11 @@ from nerfstudio.engine.optimizers import OptimizerConfig
 from nerfstudio.engine.schedulers import ExponentialDecaySchedulerConfig
 from nerfstudio.plugins.types import MethodSpecification
 
-from hgs_nerfstudio.devices import best_device
 from hgs_nerfstudio.enhancer.config import EnhancerConfig, RefinementConfig
 from hgs_nerfstudio.plugin.model_config import FULL_RUN, HybridModelConfig
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.plugin.trainer import HybridTrainerConfig
+from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.splats.config import plain_splats

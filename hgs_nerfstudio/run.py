@@ -9,17 +9,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 import yaml
 
-from hgs_nerfstudio import images, storage
-from hgs_nerfstudio.devices import best_device
 from hgs_nerfstudio.errors import HgsError, reading
-from hgs_nerfstudio.geometry import rig
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.world import Similarity
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.plugin import checkpoints
 from hgs_nerfstudio.plugin.pipeline import HybridPipeline
 from hgs_nerfstudio.plugin.trainer import HybridTrainerConfig
 from hgs_nerfstudio.raster.types import Gaussians
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.devices import best_device
+from hgs_nerfstudio.scene import rigs
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.splats.export import transformed
 
@@ -78,8 +79,8 @@ class Run:
         return [frame.seen_by(back.camera(frame.camera)) for frame in frames]
 
     @cached_property
-    def _vehicles(self) -> dict[str, rig.Vehicle]:
-        return rig.vehicles([*self.frames("train"), *self.frames("test")], self.metres_per_unit)
+    def _vehicles(self) -> dict[str, rigs.Vehicle]:
+        return rigs.vehicles([*self.frames("train"), *self.frames("test")], self.metres_per_unit)
 
     def moved(self, frames: Sequence[Frame], offset: Offset) -> list[Frame]:
         """The frames as another vehicle would take them. They may be the run's own, or any in its frame."""
@@ -87,9 +88,9 @@ class Run:
             return list(frames)
         own = {frame.name: frame.camera.pose for split in ("train", "test") for frame in self.frames(split)}
         is_own = all(frame.name in own and np.array_equal(own[frame.name], frame.camera.pose) for frame in frames)
-        vehicles = self._vehicles if is_own else rig.vehicles(frames, self.metres_per_unit)
+        vehicles = self._vehicles if is_own else rigs.vehicles(frames, self.metres_per_unit)
         return [
-            replace(frame, camera=rig.moved(frame.camera, vehicles[frame.name], offset, self.metres_per_unit))
+            replace(frame, camera=rigs.moved(frame.camera, vehicles[frame.name], offset, self.metres_per_unit))
             for frame in frames
         ]
 

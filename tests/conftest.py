@@ -2,15 +2,17 @@ import os
 import shutil
 
 import pytest
-from helpers import SMALL_STREET, small_config
 from hypothesis import settings
-from tiny_difix import write_tiny_difix
 
-from hgs_nerfstudio import training
+from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.finetuning.pairs import write_list, write_pairs
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.options import SceneOptions
-from hgs_nerfstudio.street.capture import ensure_capture
+from hgs_nerfstudio.synthetic.capture import ensure_capture
+from tests.support.helpers import SMALL_STREET, small_config
+from tests.support.tiny_difix import write_tiny_difix
+
+pytest_plugins = ["tests.support.browser", "tests.support.tiny_detector"]
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")

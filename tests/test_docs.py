@@ -6,10 +6,10 @@ import sys
 from importlib.metadata import entry_points
 
 import pytest
-from helpers import ROOT, SMALL_OPTIONS, files_below, hgs, needs_program
-from test_masks import SAM, detector  # noqa: F401
 
-from hgs_nerfstudio import images
+from hgs_nerfstudio.imaging import images
+from tests.support.helpers import ROOT, SMALL_OPTIONS, files_below, hgs, needs_program
+from tests.support.tiny_detector import SAM
 
 PAGES = ["scenes", "method", "rendering", "enhancers", "clusters"]
 
@@ -19,7 +19,7 @@ def blocks(page, language):
 
 
 @needs_program("ffmpeg")
-def test_the_documented_commands_run(trained, street, difix_folder, detector, tmp_path, monkeypatch):  # noqa: F811
+def test_the_documented_commands_run(trained, street, difix_folder, detector, tmp_path, monkeypatch):
     assert {path.stem for path in (ROOT / "docs").glob("*.md") if blocks(path.stem, "sh")} == set(PAGES)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HGS_CACHE", str(tmp_path / "cache"))

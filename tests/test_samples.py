@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hgs_nerfstudio import Run, images, training
+from hgs_nerfstudio import Run
+from hgs_nerfstudio.batch import training
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.options import SceneOptions
 
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from hgs_nerfstudio import recipes, storage
 from hgs_nerfstudio.batch.config import BatchConfig
 from hgs_nerfstudio.batch.fits import Fit, read_dataset, traversals
 from hgs_nerfstudio.batch.jobs import Job, Outcomes, run_jobs
 from hgs_nerfstudio.evaluation import scoring
 from hgs_nerfstudio.evaluation.config import ScoreConfig
-from hgs_nerfstudio.evaluation.perceptual import Perceptual
+from hgs_nerfstudio.imaging.perceptual import Perceptual
 from hgs_nerfstudio.outputs.extras import Extras
 from hgs_nerfstudio.outputs.folder import render_folder
+from hgs_nerfstudio.runtime import recipes, storage
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.scene import Scene
 

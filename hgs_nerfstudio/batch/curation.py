@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from hgs_nerfstudio import storage
 from hgs_nerfstudio.batch.config import BatchConfig
 from hgs_nerfstudio.batch.fits import Fit, read_dataset, traversals
 from hgs_nerfstudio.batch.jobs import Job, Outcomes, run_jobs
-from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.finetuning.pairs import LIST_NAME, write_list, write_pairs
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.scene import Scene
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.enhancer.store import SHIPPED
+from hgs_nerfstudio.enhancer.weights import SHIPPED
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import find_scenes
 from hgs_nerfstudio.scene.scene import Scene
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
 
     def run(self, folder: Path) -> Path:
         """Train, or go on training, and return the config.yml."""
-        from hgs_nerfstudio import training
+        from hgs_nerfstudio.batch import training
 
         return training.train(training.method_config(self.method, self.options), self.scene, folder, self.key()[:12])
 

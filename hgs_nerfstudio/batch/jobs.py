@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError, naming_a_full_disk
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import say
 
 RETRIES = 2
 

@@ -21,8 +21,9 @@ def check(
         output: The picture of the cameras and points from above.
         overwrite: Replace a file that hybrid-gs did not write.
     """
-    from hgs_nerfstudio import images, storage
-    from hgs_nerfstudio.evaluation.inspection import describe_machine, describe_scene
+    from hgs_nerfstudio.imaging import images
+    from hgs_nerfstudio.reports.inspection import describe_machine, describe_scene
+    from hgs_nerfstudio.runtime import storage
     from hgs_nerfstudio.scene.reader import read_scene
 
     if images.read_stamp(output) is None:

@@ -10,13 +10,14 @@ def demo(output: Path = Path("hgs-demo"), steps: int = 1200, frames: int = 40, w
         frames: Frames a lane.
         width: Of each frame, in pixels.
     """
-    from hgs_nerfstudio import storage, training
-    from hgs_nerfstudio.console import say
-    from hgs_nerfstudio.outputs.comparison import write_comparison
+    from hgs_nerfstudio.batch import training
+    from hgs_nerfstudio.reports.comparison import write_comparison
     from hgs_nerfstudio.run import Run
+    from hgs_nerfstudio.runtime import storage
+    from hgs_nerfstudio.runtime.console import say
     from hgs_nerfstudio.scene.options import SceneOptions
-    from hgs_nerfstudio.street.capture import ensure_capture
-    from hgs_nerfstudio.street.config import CaptureConfig
+    from hgs_nerfstudio.synthetic.capture import ensure_capture
+    from hgs_nerfstudio.synthetic.config import CaptureConfig
 
     picture, video = output / "comparison.png", output / "comparison.mp4"
     for path in (picture, video) if not (output / "scene").exists() else ():

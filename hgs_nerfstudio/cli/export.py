@@ -10,8 +10,8 @@ def export(load_config: Path, output: Path, data: Path | None = None, overwrite:
         data: Where the scene is now, if it has moved.
         overwrite: Replace an existing file.
     """
-    from hgs_nerfstudio import storage
     from hgs_nerfstudio.run import Run
+    from hgs_nerfstudio.runtime import storage
     from hgs_nerfstudio.splats.export import write_splat_ply
 
     storage.refuse_existing(output, overwrite)

@@ -2,8 +2,8 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hgs_nerfstudio import recipes
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
+from hgs_nerfstudio.runtime import recipes
 
 
 def command_for(arguments: Sequence[str]) -> Callable[..., None]:

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from hgs_nerfstudio.street.config import CaptureConfig
+from hgs_nerfstudio.synthetic.config import CaptureConfig
 
 
 def generate(output: Path, street: CaptureConfig, count: int = 1) -> None:
@@ -12,7 +12,7 @@ def generate(output: Path, street: CaptureConfig, count: int = 1) -> None:
     """
     from dataclasses import replace
 
-    from hgs_nerfstudio.street.capture import ensure_capture
+    from hgs_nerfstudio.synthetic.capture import ensure_capture
 
     for index in range(count):
         config = replace(street, seed=street.seed + index, curve=street.curve * (-1) ** index)

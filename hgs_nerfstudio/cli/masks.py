@@ -4,10 +4,10 @@ from hgs_nerfstudio.scene.options import SceneOptions
 
 def masks(scene: SceneOptions, options: MaskConfig) -> None:
     """Find movable objects and sky in a scene's photographs. The masks go to the cache, where training finds them."""
-    from hgs_nerfstudio import storage
-    from hgs_nerfstudio.console import say
-    from hgs_nerfstudio.devices import best_device
     from hgs_nerfstudio.masking.grounded_sam import make_masks
+    from hgs_nerfstudio.runtime import storage
+    from hgs_nerfstudio.runtime.console import say
+    from hgs_nerfstudio.runtime.devices import best_device
 
     street = scene.read()
     for frame in street.train:

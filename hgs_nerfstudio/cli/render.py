@@ -33,10 +33,10 @@ def render(
         enhancer: Use this enhancer, not the run's.
         overwrite: Replace files that hybrid-gs did not write.
     """
-    from hgs_nerfstudio import recipes, storage
     from hgs_nerfstudio.outputs.camera_path import write_camera_path
     from hgs_nerfstudio.outputs.folder import render_folder
     from hgs_nerfstudio.run import Run
+    from hgs_nerfstudio.runtime import recipes, storage
     from hgs_nerfstudio.scene.reader import read_scene
 
     preset = Offset()

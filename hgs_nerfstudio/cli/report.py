@@ -18,6 +18,6 @@ def report(
         data: Where the runs' scene is now, if it has moved.
         overwrite: Replace existing files.
     """
-    from hgs_nerfstudio.evaluation.report import write_report
+    from hgs_nerfstudio.reports.report import write_report
 
     write_report(load_config, data, output, options, overwrite)

@@ -24,9 +24,9 @@ def score(
     """
     import json
 
-    from hgs_nerfstudio import storage
     from hgs_nerfstudio.errors import HgsError
     from hgs_nerfstudio.evaluation import scoring
+    from hgs_nerfstudio.runtime import storage
 
     if output is not None:
         storage.refuse_existing(output, overwrite)

@@ -17,9 +17,9 @@ def seed(
     from dataclasses import replace
     from functools import partial
 
-    from hgs_nerfstudio import storage
-    from hgs_nerfstudio.console import say
-    from hgs_nerfstudio.devices import best_device
+    from hgs_nerfstudio.runtime import storage
+    from hgs_nerfstudio.runtime.console import say
+    from hgs_nerfstudio.runtime.devices import best_device
     from hgs_nerfstudio.scene.clouds import write_ply
     from hgs_nerfstudio.scene.coverage import check_training_frames
     from hgs_nerfstudio.seeding.seed import make_seed, scene_cloud

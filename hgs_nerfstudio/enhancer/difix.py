@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from hgs_nerfstudio.enhancer.attention import FasterAttention
 from hgs_nerfstudio.enhancer.interface import Enhancer, View
-from hgs_nerfstudio.filters import resample
+from hgs_nerfstudio.imaging.filters import resample
 
 TIMESTEP, PROMPT_TOKENS = 199, 77
 CACHED_REFERENCES = 4

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from hgs_nerfstudio import images, storage
-from hgs_nerfstudio.console import progress, say
-from hgs_nerfstudio.devices import best_device
 from hgs_nerfstudio.enhancer.config import EnhancerConfig
 from hgs_nerfstudio.enhancer.interface import View
-from hgs_nerfstudio.enhancer.store import load_enhancer
+from hgs_nerfstudio.enhancer.weights import load_enhancer
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.devices import best_device
 
 
 def _references(names: list[str], reference: Path | None) -> dict[str, list[Path]]:

@@ -9,11 +9,11 @@ import torch
 from PIL import Image
 from scipy.spatial import KDTree
 
-from hgs_nerfstudio import images
 from hgs_nerfstudio.enhancer.config import RefinementConfig
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from, unit
 from hgs_nerfstudio.geometry.world import up_direction
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Photo
 
 LANE_WIDTH = 3.5

@@ -6,10 +6,10 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio import images
 from hgs_nerfstudio.enhancer.interface import View
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import PoseIndex, pose_from
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
 CACHED_VIEWS = 20

@@ -1,1 +1,1 @@
-"""Image metrics and the scores built from them."""
+"""Scoring renders against photographs."""

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.console import progress, say
-from hgs_nerfstudio.devices import best_device
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.evaluation.config import ScoreConfig
 from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
-from hgs_nerfstudio.evaluation.metrics import measure
-from hgs_nerfstudio.evaluation.perceptual import Perceptual
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.metrics import measure
+from hgs_nerfstudio.imaging.perceptual import Perceptual
+from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.scene.frame import Frame
 
 if TYPE_CHECKING:

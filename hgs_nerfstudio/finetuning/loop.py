@@ -12,21 +12,21 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.console import progress, say
-from hgs_nerfstudio.devices import best_device, compute_dtype
 from hgs_nerfstudio.enhancer.compact import Compact
 from hgs_nerfstudio.enhancer.interface import Enhancer
-from hgs_nerfstudio.enhancer.store import DESCRIPTION, read_enhancer, save_enhancer
+from hgs_nerfstudio.enhancer.weights import DESCRIPTION, read_enhancer, save_enhancer
 from hgs_nerfstudio.errors import HgsError, check_format
-from hgs_nerfstudio.evaluation.metrics import measure
-from hgs_nerfstudio.evaluation.perceptual import Perceptual
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
 from hgs_nerfstudio.finetuning.pairs import Pair, PairList
 from hgs_nerfstudio.finetuning.samples import at_working_size, draw_sample
-from hgs_nerfstudio.losses import masked_mean, ssim_map
-from hgs_nerfstudio.states import read_state, save_state
-from hgs_nerfstudio.threads import start_kernel_threads
+from hgs_nerfstudio.imaging.losses import masked_mean, ssim_map
+from hgs_nerfstudio.imaging.metrics import measure
+from hgs_nerfstudio.imaging.perceptual import Perceptual
+from hgs_nerfstudio.kernels.threads import start_kernel_threads
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.devices import best_device, compute_dtype
+from hgs_nerfstudio.runtime.tensor_files import read_state, save_state
 
 FORMAT_VERSION = 1
 WARM_UP = 0.02

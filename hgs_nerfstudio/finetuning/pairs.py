@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio import images, storage
-from hgs_nerfstudio.console import progress
 from hgs_nerfstudio.enhancer.compact import REFERENCE_OFFSETS
 from hgs_nerfstudio.enhancer.interface import PROMPT, View
 from hgs_nerfstudio.enhancer.references import choose_references
 from hgs_nerfstudio.errors import HgsError, check_format, reading
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import progress
 from hgs_nerfstudio.scene.frame import Frame
 
 if TYPE_CHECKING:

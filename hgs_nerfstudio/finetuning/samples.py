@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from hgs_nerfstudio.enhancer.interface import Enhancer, View
-from hgs_nerfstudio.filters import resample
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
 from hgs_nerfstudio.finetuning.pairs import Pair, PairList
+from hgs_nerfstudio.imaging.filters import resample
 
 
 def at_working_size(pair: Pair, enhancer: Enhancer) -> Pair:

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 from transformers import AutoProcessor, GroundingDinoForObjectDetection, Sam2Model, Sam2Processor
 
-from hgs_nerfstudio import hub, images, storage
-from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import reading
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.masking.config import MaskConfig
-from hgs_nerfstudio.masking.store import mask_paths
+from hgs_nerfstudio.runtime import hub, storage
+from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.generated_masks import mask_paths
 
 BOXES_AT_ONCE = 16
 # Object masks grow by this share of the image's width, to take in blurred outlines.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hgs_nerfstudio import storage
 from hgs_nerfstudio.geometry.camera import FLIP_YZ, Camera
+from hgs_nerfstudio.runtime import storage
 
 
 def write_camera_path(path: Path, cameras: Sequence[Camera], fps: int) -> None:

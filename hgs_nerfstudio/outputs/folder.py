@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hgs_nerfstudio import images, storage
-from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.video import write_video
 from hgs_nerfstudio.outputs.extras import Extras
-from hgs_nerfstudio.outputs.video import write_video
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.scene.transforms_layout import write_transforms
+from hgs_nerfstudio.scene.layouts.transforms import write_transforms
 
 if TYPE_CHECKING:
     from hgs_nerfstudio.run import Rendering, Run

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.states import save_state
+from hgs_nerfstudio.runtime.tensor_files import save_state
 
 FOLDER = "nerfstudio_models"
 

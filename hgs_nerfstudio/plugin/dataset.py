@@ -10,15 +10,15 @@ from nerfstudio.cameras.cameras import CameraType
 from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
 from nerfstudio.data.datasets.base_dataset import InputDataset
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.masking.store import with_generated_masks
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.plugin.cameras import from_nerfstudio, to_nerfstudio
 from hgs_nerfstudio.scene.frame import Frame, Mask, Photo
+from hgs_nerfstudio.scene.generated_masks import with_generated_masks
 
 
 def _stock_frames(outputs: DataparserOutputs) -> list[Frame]:
     # This brings in pycolmap, which no other ns-* command should have to load.
-    from hgs_nerfstudio.scene.transforms_layout import names_for, nerfstudio_lens
+    from hgs_nerfstudio.scene.layouts.transforms import names_for, nerfstudio_lens
 
     frames = []
     for index, name in enumerate(names_for(outputs.image_filenames)):

@@ -12,23 +12,23 @@ from nerfstudio.models.splatfacto import SplatfactoModel
 from nerfstudio.utils.colors import get_color
 from torch import Tensor, nn
 
-from hgs_nerfstudio import losses
-from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.evaluation.metrics import measure
-from hgs_nerfstudio.evaluation.perceptual import Perceptual
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.corrections import PoseCorrections
 from hgs_nerfstudio.geometry.poses import PoseIndex
+from hgs_nerfstudio.imaging import losses
+from hgs_nerfstudio.imaging.metrics import measure
+from hgs_nerfstudio.imaging.perceptual import Perceptual
 from hgs_nerfstudio.plugin.cameras import from_nerfstudio
 from hgs_nerfstudio.plugin.model_config import FULL_RUN, HybridModelConfig, fitted
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
 from hgs_nerfstudio.raster.types import SH_DC
+from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.splats import growth, priors
 from hgs_nerfstudio.splats.exposure import Exposure
 from hgs_nerfstudio.splats.start import Layer, assemble, distance_to_cameras
-from hgs_nerfstudio.splats.survey import Survey
+from hgs_nerfstudio.survey.survey import Survey
 
 NEAR_METRES = 0.2
 HOLD_EVERY = 8

@@ -8,25 +8,25 @@ import torch
 from nerfstudio.pipelines.base_pipeline import Pipeline, VanillaPipeline
 from torch import Tensor
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.enhancer import pseudo_views
 from hgs_nerfstudio.enhancer.interface import Enhancer, View
 from hgs_nerfstudio.enhancer.references import ReferenceViews, choose_references
-from hgs_nerfstudio.enhancer.store import load_enhancer
+from hgs_nerfstudio.enhancer.weights import load_enhancer
 from hgs_nerfstudio.errors import HgsError, check_format, exit_on_error
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.kernels.threads import start_kernel_threads
 from hgs_nerfstudio.plugin.dataset import as_batch
 from hgs_nerfstudio.plugin.model import Outputs
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.plugin.viewer import StreetPanel
 from hgs_nerfstudio.raster import cuda
+from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.tensor_files import read_state
 from hgs_nerfstudio.scene.coverage import check_training_frames
 from hgs_nerfstudio.seeding.seed import make_seed
 from hgs_nerfstudio.splats.confidence import WITNESS_OFFSETS, confidence_map
-from hgs_nerfstudio.splats.survey import survey_street
-from hgs_nerfstudio.states import read_state
-from hgs_nerfstudio.threads import start_kernel_threads
+from hgs_nerfstudio.survey.survey import survey_street
 
 FORMAT_VERSION = 1
 

@@ -13,12 +13,12 @@ from nerfstudio.engine.trainer import Trainer, TrainerConfig
 from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
 
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import HgsError, exit_on_error
 from hgs_nerfstudio.plugin import checkpoints
 from hgs_nerfstudio.plugin.model_config import fitted
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import progress, say
 
 
 @dataclass

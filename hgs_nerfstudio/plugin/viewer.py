@@ -10,13 +10,13 @@ from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO as VIEWER_SCAL
 from nerfstudio.viewer.viewer_elements import ViewerControl
 from scipy.spatial.transform import Rotation
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.geometry import rig
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.poses import pose_from
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.scene import rigs
 
 if TYPE_CHECKING:
     from hgs_nerfstudio.plugin.pipeline import HybridPipeline
@@ -63,13 +63,13 @@ class StreetPanel(ViewerControl):
         self.viser_server.on_client_connect(lambda client: client.camera.on_update(self._show_reference))
 
     @cached_property
-    def _vehicles(self) -> dict[str, rig.Vehicle]:
-        return rig.vehicles(list(self._frames.values()), self._pipeline.model.survey.metres_per_unit)
+    def _vehicles(self) -> dict[str, rigs.Vehicle]:
+        return rigs.vehicles(list(self._frames.values()), self._pipeline.model.survey.metres_per_unit)
 
     def _jump(self, event: Any) -> None:
         frame, metres = self._frames[self._camera.value], self._pipeline.model.survey.metres_per_unit
         offset = Offset(**{name: slider.value for name, slider in self._sliders.items()})
-        camera = rig.moved(frame.camera, self._vehicles[frame.name], offset, metres)
+        camera = rigs.moved(frame.camera, self._vehicles[frame.name], offset, metres)
         with event.client.atomic():
             view = event.client.camera
             view.fov, view.position, view.wxyz = camera.vertical_fov, camera.position * VIEWER_SCALE, _wxyz(camera)

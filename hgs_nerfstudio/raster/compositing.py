@@ -6,7 +6,7 @@ A tile's working state is a few planes for each block. A pixel that has stopped 
 import numpy as np
 from numba import prange
 
-from hgs_nerfstudio.lanes import (
+from hgs_nerfstudio.kernels.simd import (
     WIDTH,
     Lanes,
     any_lane,

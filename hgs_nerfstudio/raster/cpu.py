@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.lanes import WIDTH
+from hgs_nerfstudio.kernels.simd import WIDTH
 from hgs_nerfstudio.raster import tiles
 from hgs_nerfstudio.raster.compositing import composite, composite_backward
 from hgs_nerfstudio.raster.projection import cull, project, project_backward

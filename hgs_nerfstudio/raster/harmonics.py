@@ -1,6 +1,6 @@
 """Real spherical harmonics up to degree 3, in gsplat's order and signs."""
 
-from hgs_nerfstudio.lanes import inlined, spread
+from hgs_nerfstudio.kernels.simd import inlined, spread
 from hgs_nerfstudio.raster.vectors import Vector
 
 A = 0.4886025119

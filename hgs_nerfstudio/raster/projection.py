@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from hgs_nerfstudio.lanes import (
+from hgs_nerfstudio.kernels.simd import (
     WIDTH,
     Flags,
     Lanes,

@@ -6,7 +6,7 @@ A tile is one thread's work at a time. It is made of blocks, whose 16 pixels are
 import numpy as np
 from numba import get_num_threads, prange
 
-from hgs_nerfstudio.lanes import inlined, kernel, prefetch
+from hgs_nerfstudio.kernels.simd import inlined, kernel, prefetch
 
 BLOCK_WIDTH, BLOCK_HEIGHT = 8, 2
 BLOCKS_ACROSS, BLOCKS_DOWN = 4, 16

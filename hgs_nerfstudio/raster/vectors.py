@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hgs_nerfstudio.lanes import Lanes, gather, inlined, scatter
+from hgs_nerfstudio.kernels.simd import Lanes, gather, inlined, scatter
 
 Vector = tuple[Lanes, Lanes, Lanes]
 Matrix = tuple[Vector, Vector, Vector]

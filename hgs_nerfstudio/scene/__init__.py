@@ -1,1 +1,1 @@
-"""One reader a layout, each giving a Scene."""
+"""A capture as Frames, whatever its layout."""

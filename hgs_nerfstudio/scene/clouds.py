@@ -7,9 +7,9 @@ import numpy as np
 from plyfile import PlyData, PlyElement, PlyParseError
 
 from hgs_nerfstudio.errors import HgsError, reading
-from hgs_nerfstudio.scene.colmap_model import unpack
+from hgs_nerfstudio.runtime.storage import atomic
 from hgs_nerfstudio.scene.files import content_lines
-from hgs_nerfstudio.storage import atomic
+from hgs_nerfstudio.scene.layouts.colmap_model import unpack
 
 MAX_FILE_BYTES = 4 * 2**30
 GREY = 128

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
 MIN_KEPT = 0.15

@@ -4,7 +4,7 @@ import unicodedata
 from pathlib import Path, PurePosixPath
 
 from hgs_nerfstudio.errors import reading
-from hgs_nerfstudio.images import is_image
+from hgs_nerfstudio.imaging.images import is_image
 from hgs_nerfstudio.scene.frame import Mask, natural_order
 
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from hgs_nerfstudio import images
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.imaging import images
 
 
 class Lens(NamedTuple):
@@ -151,7 +151,7 @@ def in_order(frames: Iterable[Frame]) -> list[Frame]:
 @lru_cache(maxsize=8)
 def _undistortion_map(lens: Lens) -> np.ndarray:
     """[H, W, 2] for each pixel of the lens's pinhole, where it lies in the file, as OpenCV counts."""
-    from hgs_nerfstudio.colmap import pycolmap
+    from hgs_nerfstudio.runtime.colmap import pycolmap
 
     rays = lens.pinhole(np.eye(4)).rays().reshape(-1, 3).double().numpy()
     pixels = pycolmap.Camera(**lens._asdict()).img_from_cam(rays)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.masking.store import with_generated_masks
-from hgs_nerfstudio.scene.colmap_layouts import read_challenge, read_colmap_project, read_euvs, read_para_lane
-from hgs_nerfstudio.scene.colmap_model import find_model
 from hgs_nerfstudio.scene.files import subfolders
 from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.generated_masks import with_generated_masks
+from hgs_nerfstudio.scene.layouts.colmap import read_challenge, read_colmap_project, read_euvs, read_para_lane
+from hgs_nerfstudio.scene.layouts.colmap_model import find_model
+from hgs_nerfstudio.scene.layouts.transforms import read_transforms
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.scene.splits import choose_splits
-from hgs_nerfstudio.scene.transforms_layout import read_transforms
 
 MAX_FRAMES = 50_000
 MAX_WRAPPERS = 3

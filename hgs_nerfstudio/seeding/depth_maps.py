@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.colmap import pycolmap
-from hgs_nerfstudio.console import progress, say
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.neighbours import nearest_frames, stereo_sources
 from hgs_nerfstudio.seeding.sparse import SparseCloud, image_name
 from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
-from hgs_nerfstudio.states import read_tensors, save_tensors
 
 MIN_SPARSE_POINTS = 5
 

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hgs_nerfstudio.console import progress
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.runtime.console import progress
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.neighbours import nearest_frames
 

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from subprocess import PIPE
 
-from hgs_nerfstudio.colmap import pycolmap
+from hgs_nerfstudio.runtime.colmap import pycolmap
 
 DATABASE, PAIRS = "database.db", "pairs.txt"
 

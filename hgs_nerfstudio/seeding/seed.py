@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio import storage
-from hgs_nerfstudio.colmap import pycolmap
-from hgs_nerfstudio.console import say
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.world import Similarity, up_direction
+from hgs_nerfstudio.kernels.threads import start_kernel_threads
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.clouds import read_cloud
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.scene import Scene
@@ -25,8 +27,6 @@ from hgs_nerfstudio.seeding.neighbours import keyframes
 from hgs_nerfstudio.seeding.sky import mark_sky
 from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
-from hgs_nerfstudio.states import read_tensors, save_tensors
-from hgs_nerfstudio.threads import start_kernel_threads
 
 # Raise it when a change to seeding changes its results.
 ALGORITHM_VERSION = 1

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio import images
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Frame
 
 # In 8-bit levels: the most that open sky varies over 3×3 pixels, its least blue, and how far a gap may differ from it.

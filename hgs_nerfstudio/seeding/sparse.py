@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgs_nerfstudio import images, storage
-from hgs_nerfstudio.colmap import pycolmap
-from hgs_nerfstudio.console import progress, say
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import unit
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
 from hgs_nerfstudio.seeding.config import SeedConfig

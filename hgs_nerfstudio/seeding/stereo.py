@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hgs_nerfstudio import images
-from hgs_nerfstudio.filters import box_sum, median3, pad_edges, resample
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.filters import box_sum, median3, pad_edges, resample
 from hgs_nerfstudio.scene.frame import Photo
 
 LUMA = (0.299, 0.587, 0.114)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hgs_nerfstudio import storage
 from hgs_nerfstudio.errors import HgsError, WriteError
+from hgs_nerfstudio.runtime import storage
 
 ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 

@@ -31,7 +31,7 @@ class RowAdam(torch.optim.Optimizer):
         mean, square, rates = state["exp_avg"], state["exp_avg_sq"], self.row_rates
         lr *= (1 - BETA2**step) ** 0.5 / (1 - BETA1**step)
         if gradient.is_sparse:
-            from hgs_nerfstudio.splats.adam_kernel import update_rows
+            from hgs_nerfstudio.kernels.adam import update_rows
 
             update_rows(parameter, gradient, mean, square, rates, lr, eps, (BETA1, BETA2))
             return

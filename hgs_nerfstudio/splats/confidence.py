@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hgs_nerfstudio.filters import pick_pixels, resample
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.imaging.filters import pick_pixels, resample
 
 # Training frames are sought this many metres ahead of the camera. Those behind it see the road at its wheels.
 WITNESS_OFFSETS = (0.0, -5.0, -12.0, -28.0, 8.0)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio.filters import middle_of, pick_pixels
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
+from hgs_nerfstudio.imaging.filters import middle_of, pick_pixels
 from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 from hgs_nerfstudio.splats.start import Part
 

@@ -1,0 +1,1 @@
+"""Pictures: reading and writing them, filters, losses and metrics."""

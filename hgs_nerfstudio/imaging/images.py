@@ -1,0 +1,114 @@
+"""Image files in and out. In memory an image is [H, W, C]: uint8 as NumPy, or 0 to 1 as a tensor."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from torch import Tensor
+
+from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.runtime.storage import atomic
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+STAMP = "hybrid-gs"
+MAX_PIXELS = 64_000_000
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def images_below(folder: Path) -> dict[str, Path]:
+    """Every image under a folder, by its relative path without the extension."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).with_suffix("")
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if is_image(path) and not is_hidden and found.setdefault(name.as_posix(), path) != path:
+            raise HgsError(f"{found[name.as_posix()]} and {path} differ in their extension alone. Remove one.")
+    return found
+
+
+def check_size(size: tuple[int, int], source: object) -> None:
+    if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
+        raise HgsError(f"{source} is {size[0]}×{size[1]}; the limit is 1 to {MAX_PIXELS:,} pixels. Resize it.")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    remedy = "Replace it with a whole image file."
+    with reading(path, remedy, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+        check_size(image.size, path)
+        yield image
+
+
+def to_pixels(image: Image.Image) -> np.ndarray:
+    """8-bit RGB, with a fourth channel if the image has transparency."""
+    if image.mode.startswith("I"):
+        # Pillow would clip 16-bit grey where it must scale.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    with opened(path) as image:
+        return np.ascontiguousarray(to_pixels(image)[..., :3])
+
+
+def read_bright(path: Path) -> np.ndarray:
+    """[H, W] where a mask file is set, whether it counts to 1 or to 255."""
+    with opened(path) as image:
+        values = np.asarray(image) if image.mode in ("1", "L", "I", "I;16") else to_pixels(image)[..., :3].max(-1)
+    return values > (127 if values.max() > 1 else 0)
+
+
+def resize(pixels: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
+    if pixels.shape[1::-1] == size:
+        return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else enlarging)
+
+
+def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """True where everything that a new pixel covers was true."""
+    return resize(mask.astype(np.uint8) * 255, size, cv2.INTER_NEAREST_EXACT) == 255
+
+
+def to_tensor(pixels: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+    return torch.from_numpy(pixels).to(device).float().div_(255)
+
+
+def to_bytes(image: Tensor | np.ndarray) -> np.ndarray:
+    return (torch.as_tensor(image).detach().clamp(0, 1) * 255).round().byte().cpu().numpy()
+
+
+def encoded(pixels: np.ndarray, suffix: str, **options: Any) -> bytes:
+    """A file's content. Left to write JPEG or BMP itself, Pillow does not notice a full disk cutting it short."""
+    file = io.BytesIO()
+    file.name = f"image{suffix}"  # Pillow takes the format from it.
+    Image.fromarray(pixels).save(file, None, **{"compress_level": 1, "quality": 95} | options)
+    return file.getvalue()
+
+
+def write_image(path: Path, pixels: np.ndarray, stamp: str | None = None) -> None:
+    """A PNG's `stamp` records what it was made from, so that a later run can tell whether it is still good."""
+    notes = PngInfo()
+    if stamp is not None:
+        notes.add_text(STAMP, stamp)
+    with atomic(path) as draft:
+        draft.write_bytes(encoded(pixels, path.suffix, pnginfo=notes))
+
+
+def read_stamp(path: Path) -> str | None:
+    """None for a missing file, or one that is not ours."""
+    try:
+        with Image.open(path) as image:
+            return image.info.get(STAMP)
+    except OSError:
+        return None

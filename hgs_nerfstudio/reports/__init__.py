@@ -1,0 +1,1 @@
+"""What people read: the report, the demo's comparison and hgs check."""

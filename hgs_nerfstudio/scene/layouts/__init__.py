@@ -1,0 +1,1 @@
+"""One reader a layout. Each recognises its own folders."""

@@ -1,0 +1,79 @@
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+
+from hgs_nerfstudio.batch.curation import curation_splits
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.scene.options import SceneOptions
+from hgs_nerfstudio.scene.reader import read_scene
+from hgs_nerfstudio.synthetic.capture import ensure_capture
+from tests.support import layouts
+from tests.support.helpers import SMALL_OPTIONS, SMALL_STREET, hgs, refusal
+
+TINY = "--method", "hybrid-gs-lite", "--max-num-iterations", 4
+
+
+def test_each_layout_gives_its_own_pairs(street, tmp_path):
+    def splits(folder):
+        options = SceneOptions(folder)
+        return [split.read() for split in curation_splits(options, options.read()).values()]
+
+    clips = {(scene.train[0].traversal, frame.traversal) for scene in splits(street) for frame in scene.targets}
+    assert clips == {(f"clip_{a}", f"clip_{b}") for a in range(3) for b in range(3) if a != b}
+    (euvs,) = splits(layouts.euvs(tmp_path / "euvs"))
+    assert [frame.name for frame in euvs.targets] == layouts.NAMES[3:]
+    ensure_capture(replace(SMALL_STREET, routes=("left",), camera_yaws=(0.0, 30.0), frames=8), tmp_path / "drive")
+    frames, camera = splits(tmp_path / "drive")
+    assert (len(frames.train), len(frames.targets)) == (14, 2)
+    assert [{frame.sensor for frame in split} for split in (camera.train, camera.targets)] == [
+        {"CAMERA_1"},
+        {"CAMERA_FRONT"},
+    ]
+
+
+def test_curation_splits_by_scene_survives_a_bad_one_and_continues(tmp_path, capfd):
+    data = tmp_path / "data"
+    hgs("generate", "--output", data, "--count", 2, "--layout", "euvs", "--frames", 6, "--width", 160, "--height", 96)
+    shutil.rmtree(layouts.euvs(data / "broken") / "images")
+    arguments = "curate", "--data", data, "--output", tmp_path / "pairs", "--every", 4, *TINY
+    assert "broken: " in refusal(*arguments)
+    shutil.rmtree(data / "broken")
+    hgs(*arguments)
+    assert "2 of 2 jobs are finished already" in capfd.readouterr().err
+    listed = json.loads((tmp_path / "pairs/pairs.json").read_text())
+    (trained,), (held_out,) = ({key.split("/")[1] for key in listed[split]} for split in ("train", "test"))
+    assert trained != held_out
+    entry, scene = next(iter(listed["train"].values())), read_scene(data / trained)
+    assert entry["prompt"] == "remove degradation"
+    assert (images.read_rgb(tmp_path / "pairs" / entry["target_image"]) == scene.targets[0].load().rgb).all()
+    assert (images.read_bright(tmp_path / "pairs" / entry["mask"]) == scene.targets[0].load().keep).all()
+    assert (images.read_rgb(tmp_path / "pairs" / entry["ref_image"]) == scene.train[0].load().rgb).all()
+
+
+def test_benchmark_prints_levels_and_tracks_and_zips_the_renders(street, tmp_path, capfd):
+    (tmp_path / "small.yaml").write_text(json.dumps(SMALL_OPTIONS | {"pipeline.enhancer.model": "none"}))
+    hgs(
+        "benchmark",
+        street,
+        "--output",
+        tmp_path / "out",
+        "--ablations",
+        tmp_path / "small.yaml",
+        "--lpips",
+        "none",
+        "--zip",
+        *TINY,
+    )
+    assert "0+2→1" in capfd.readouterr().out
+    tables = json.loads((tmp_path / "out/results.json").read_text())["results"]["small"]
+    assert {name: entry["frames"] for name, entry in tables["track"].items()} == {
+        "0→0": 1,
+        "0→1": 12,
+        "0→2": 12,
+        "0+1→2": 12,
+        "0+2→1": 12,
+    }
+    assert tables["level"]["level 2 (two lanes over)"] == tables["track"]["0→2"]
+    with zipfile.ZipFile(tmp_path / "out/small.zip") as archive:
+        assert archive.namelist() == [f"street/{frame.stem}.png" for frame in read_scene(street).targets]

@@ -1,0 +1,173 @@
+"""Each long command meets a full disk and kills at random moments, and must end as an unbroken run does."""
+
+import json
+import os
+import re
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from hgs_nerfstudio import Run
+from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.synthetic.capture import ensure_capture
+from tests.support.helpers import SMALL_OPTIONS, SMALL_STREET, files_below
+from tests.support.mishaps import attempt
+from tests.support.tiny_detector import SAM
+from tests.support.trainers import assert_same_end
+
+SEED = int(os.environ.get("HGS_MISHAP_SEED", 0))
+
+
+@pytest.fixture
+def survive(tmp_path):
+    """Runs `command(folder)` unbroken in one folder and with mishaps in another. Returns both, and what was said.
+
+    It runs under each of the `limits` on a file's size. Then it is killed for each pattern in `kills`, at a random
+    time after it has written such a file.
+    """
+
+    def run(command, limits, kills, own_cache=False):
+        unbroken, broken, rng, said = tmp_path / "unbroken", tmp_path / "broken", np.random.default_rng(SEED), ""
+
+        def start(folder, **mishap):
+            return attempt(command(folder), **mishap, **({"HGS_CACHE": folder} if own_cache else {}))
+
+        began = time.monotonic()
+        code, output = start(unbroken)
+        seconds = time.monotonic() - began
+        assert code == 0, output
+        for limit in limits:
+            code, output = start(broken, largest_file=limit)
+            assert code == 1, output
+            assert "Free some space" in output and "Traceback" not in output, output
+        for pattern in kills:
+            code, output = start(broken, kill=(f"{broken}/{pattern}", rng.uniform(0, 0.25) * seconds / len(kills)))
+            assert code in (0, -signal.SIGKILL), output
+            said += output
+        # The second time, nothing is left to do.
+        ends = [start(broken) for _ in range(2)]
+        assert [code for code, _ in ends] == [0, 0], ends
+        return unbroken, broken, said + ends[0][1]
+
+    return run
+
+
+def contents(folder, pattern):
+    found = {path.relative_to(folder): path.read_bytes() for path in folder.glob(pattern) if path.is_file()}
+    assert found
+    return found
+
+
+def assert_same(unbroken, broken, pattern):
+    ours, theirs = contents(broken, pattern), contents(unbroken, pattern)
+    assert [name for name in ours | theirs if ours.get(name) != theirs.get(name)] == []
+
+
+def seed_command(street):
+    return "hgs", "seed", "--data", street, "--max-features", 800
+
+
+def test_seeding(survive, street):
+    unbroken, broken, said = survive(
+        lambda _: seed_command(street),
+        [20_000],
+        ["**/database.db", "**/database.db-wal", "**/maps/*"],
+        own_cache=True,
+    )
+    assert re.search(r"Continuing seeding from pair [1-9]\d* of", said)
+    assert re.search(r"Continuing from depth map [1-9]\d* of 12", said)
+    assert_same(unbroken, broken, "**/*.safetensors")
+    assert [name for name in files_below(broken) if not name.endswith(".lock")] == [
+        *map(str, contents(broken, "seeds/*"))
+    ]
+
+
+def test_two_seedings_share_one_cache(street, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        ends = list(pool.map(lambda _: attempt(seed_command(street), HGS_CACHE=tmp_path), range(2)))
+    assert sorted((code, "Using the seed points cached" in output) for code, output in ends) == [
+        (0, False),
+        (0, True),
+    ]
+
+
+def test_a_jpeg_that_the_disk_cut_short_is_not_taken_as_finished(street, tmp_path):
+    source = next(street.rglob("*.jpg"))
+    words = "hgs", "enhance", "--input", source, "--output", tmp_path / "a.jpg", "--model", "compact"
+    assert attempt(words, largest_file=3000)[0] == 1
+    assert files_below(tmp_path) == []
+
+
+def test_masking(survive, detector, tmp_path):
+    ensure_capture(replace(SMALL_STREET, routes=("left",), frames=2), tmp_path / "scene")
+    words = (
+        "hgs",
+        "masks",
+        "--data",
+        tmp_path / "scene",
+        "--detector",
+        detector,
+        "--segmenter",
+        SAM,
+        "--box-threshold",
+        0,
+    )
+    unbroken, broken, said = survive(lambda _: words, [40], ["masks/*.moving.png"], own_cache=True)
+    assert "of 2 frames are masked already" in said
+    assert_same(unbroken, broken, "masks/*.png")
+
+
+@pytest.mark.usefixtures("trained")  # It leaves the seed in the cache.
+def test_training_and_refinement(survive, street):
+    options = SMALL_OPTIONS | {"max-num-iterations": 90, "steps-per-save": 7, "pipeline.refinement.start": 0.2}
+    options |= {"data": street, "vis": "tensorboard", "timestamp": "run", "pipeline.refinement.max-views": 2}
+    options |= {"pipeline.refinement.rounds": 3}
+    run = "street/hybrid-gs-lite/run"
+
+    def command(folder):
+        words = ["ns-train", "hybrid-gs-lite", "--output-dir", folder, *["--load-dir", folder / run] * folder.exists()]
+        return words + [part for name, value in options.items() for part in (f"--{name}", value)]
+
+    unbroken, broken, said = survive(command, [2_000_000], ["**/config.yml", *["**/*.ckpt"] * 3])
+    assert re.search(r"Continuing from step [1-9]\d* of 90", said)
+    assert "--viewer.websocket-host 127.0.0.1" in said
+    assert_same_end(unbroken / run, broken / run)
+    assert files_below(broken / run / "nerfstudio_models") == ["step-000000089.ckpt"]
+    assert not list(broken.rglob(f"{storage.PARTIAL}*"))
+    views = Run(broken / run).pipeline.pseudo_views
+    assert (views.rounds, len(views)) == (3, 6)
+
+
+def test_curation(survive, tmp_path):
+    ensure_capture(replace(SMALL_STREET, routes=("left", "middle"), frames=6, layout="euvs"), tmp_path / "scene")
+    words = "hgs", "curate", "--data", tmp_path / "scene", "--method", "hybrid-gs-lite", "--max-num-iterations", 24
+    unbroken, broken, _ = survive(lambda folder: (*words, "--output", folder), [2_000_000], ["**/*.ckpt", "**/*.npy"])
+    assert len(json.loads((broken / "pairs.json").read_text())["train"]) == 6
+    for pattern in ("pairs.json", "**/*.png", "**/*.npy"):
+        assert_same(unbroken, broken, pattern)
+
+
+def test_finetuning(survive, pairs):
+    words = "hgs", "finetune", "--recipe", "compact", "--pairs", pairs, "--steps", 45, "--save-every", 4, "--crop", 32
+    words += "--lpips-weight", 0, "--validation-pairs", 1
+    unbroken, broken, said = survive(
+        lambda folder: (*words, "--output", folder), [20_000, 500_000], ["training/state.pt"] * 2
+    )
+    assert re.search(r"Continuing from step [1-9]\d* of 45", said)
+    torch.testing.assert_close(
+        *(load_file(folder / "weights.safetensors") for folder in (broken, unbroken)), atol=0, rtol=0
+    )
+
+
+def test_rendering(survive, trained):
+    words = "hgs", "render", "--load-config", trained, "--depth", "--confidence", "--video"
+    unbroken, broken, said = survive(lambda folder: (*words, "--output", folder), [20_000], ["clip_*/*/*.png"] * 2)
+    assert re.search(r"[1-9]\d* of 24 renders are up to date", said)
+    assert files_below(broken) == files_below(unbroken)
+    assert_same(unbroken, broken, "**/CAMERA_*")

@@ -1,0 +1,42 @@
+import numpy as np
+import torch
+
+from hgs_nerfstudio.enhancer.compact import Compact
+from hgs_nerfstudio.enhancer.interface import View
+from hgs_nerfstudio.enhancer.warping import warp_views
+from hgs_nerfstudio.enhancer.weights import SHIPPED
+from hgs_nerfstudio.finetuning.pairs import PairList
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.perceptual import Perceptual
+from hgs_nerfstudio.synthetic.capture import build_street
+from tests.support.helpers import SMALL_STREET, psnr
+
+CPU = torch.device("cpu")
+
+
+def test_warping_through_true_depth_reproduces_the_true_view(run):
+    def view(camera):
+        rgb, depth, _ = build_street(SMALL_STREET).render(camera)
+        return View(torch.from_numpy(rgb), camera, torch.from_numpy(np.where(depth > 0, depth, 1e4)))
+
+    target, source = view(run.frames()[4].camera), view(run.frames("train")[3].camera)
+    (warped,) = warp_views(target, [source])
+    is_shared = ((warped.is_seen > 0) & (warped.mismatch.abs() < 0.05))[0].numpy()
+    assert is_shared.mean() > 0.5
+    assert psnr(warped.colours.permute(1, 2, 0), target.rgb.numpy(), is_shared) > 24
+
+
+def test_the_compact_network_starts_as_the_identity(pairs):
+    source = PairList(pairs)
+    pair = source.load(source.train[0], True, CPU)
+    assert len(pair.references) == 5
+    assert torch.equal(Compact().enhance(pair.render, pair.references), pair.render.rgb)
+
+
+def test_the_shipped_weights_are_small_and_help_on_a_street_they_never_saw(run):
+    assert (SHIPPED / "weights.safetensors").stat().st_size < 10e6
+    vgg, gains = Perceptual("vgg"), []
+    for frame in run.frames()[::6]:
+        rendering, truth = run.render(frame.camera), images.to_tensor(frame.load().rgb)
+        gains.append(vgg(torch.from_numpy(rendering.rgb_raw), truth) - vgg(torch.from_numpy(rendering.rgb), truth))
+    assert np.mean(gains) > 0.01

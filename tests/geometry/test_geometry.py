@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation, Slerp
+
+from hgs_nerfstudio.geometry.corrections import PoseCorrections
+from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from
+from hgs_nerfstudio.geometry.quaternions import facing
+from hgs_nerfstudio.geometry.world import Similarity, normalising
+from tests.support.cameras import LENS, drive, poses, rotations
+
+
+@given(poses, st.floats(1, 50))
+def test_lifting_and_projecting_are_inverses(pose, depth):
+    camera = LENS.at(pose)
+    pixels, depths = camera.project(camera.lift(torch.full((20, 32), depth)))
+    np.testing.assert_allclose(pixels[7, 11], [11.5, 7.5], atol=1e-3)
+    np.testing.assert_allclose(depths, depth, rtol=1e-5)
+
+
+@given(poses)
+def test_a_ball_may_be_seen_if_any_point_in_it_is(pose):
+    camera, generator = LENS.at(pose), torch.Generator().manual_seed(0)
+    centres = 3 * torch.randn(500, 3, generator=generator)
+    probes = centres[:, None] + 0.4 * torch.nn.functional.normalize(torch.randn(50, 3, generator=generator))
+    is_seen, may_be = camera.look_up(torch.zeros(20, 32), probes)[2].any(1), camera.may_see(centres, 0.4)
+    assert may_be[is_seen].all()
+    assert (may_be & ~is_seen).sum() < 25
+
+
+@given(poses, poses, st.floats(0.1, 10))
+def test_pose_distance_is_the_papers(a, b, metres):
+    angle = Rotation.from_matrix(a[:3, :3].T @ b[:3, :3]).magnitude()
+    expected = metres * np.linalg.norm(a[:3, 3] - b[:3, 3]) + 10 * 2 * np.sin(angle / 4)
+    assert PoseIndex([LENS.at(a)], metres).distances(b)[0] == pytest.approx(expected, abs=1e-6)
+
+
+@given(poses, poses, st.floats(0, 1))
+def test_interpolation_is_slerp(a, b, share):
+    expected = Slerp([0, 1], Rotation.from_matrix([a[:3, :3], b[:3, :3]]))(share).as_matrix()
+    np.testing.assert_allclose(
+        interpolate(a, b, share), pose_from(expected, a[:3, 3] * (1 - share) + b[:3, 3] * share), atol=1e-6
+    )
+
+
+@given(rotations, st.floats(0.01, 100))
+def test_any_world_is_set_upright_without_losing_map_precision(rotation, scale):
+    tilted = [
+        camera.at(camera.pose @ pose_from(Rotation.from_euler("x", -0.1).as_matrix(), np.zeros(3)))
+        for camera in drive(9)
+    ]
+    away = Similarity(rotation, np.array([4e5, 5e6, 30]), scale)
+    cameras = [away.camera(camera) for camera in tilted]
+    change = normalising(cameras)
+    np.testing.assert_allclose(change.rotation @ rotation @ [0, -1, 0], [0, 0, 1], atol=1e-6)
+    assert np.linalg.norm(change.camera(cameras[0]).position) == pytest.approx(1)
+    np.testing.assert_allclose(
+        change.inverse().camera(change.camera(cameras[3])).pose, cameras[3].pose, atol=1e-6 * scale, rtol=0
+    )
+
+
+@given(rotations)
+def test_facing_lays_z_along_the_normal(rotation):
+    w, *xyz = facing(torch.tensor(rotation[2])).tolist()
+    assert abs(Rotation.from_quat([*xyz, w]).apply([0, 0, 1]) @ rotation[2]) == pytest.approx(1)
+
+
+def test_corrections_move_cameras_on_the_vehicle_and_no_others():
+    train = drive(5)
+    adjusted = np.stack([camera.pose for camera in train])
+    adjusted[2, 2, 3] += 0.1
+    corrections = PoseCorrections(train, adjusted, 1.0)
+    shifts = [corrections.apply(drive(5, aside)[2]).position[2] - 2 for aside in (0, 0.3, 3.0)]
+    assert shifts == pytest.approx([0.1, 0.1, 0], abs=0.003)

@@ -1,0 +1,16 @@
+import numpy as np
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.poses import pose_from
+
+vectors = st.tuples(*[st.floats(-1.7, 1.7)] * 3).map(np.array)
+rotations = vectors.map(lambda vector: Rotation.from_rotvec(vector).as_matrix())
+poses = st.builds(pose_from, rotations, vectors)
+LENS = Camera(np.eye(4), 40.0, 44.0, 15.0, 9.0, 32, 20)
+
+
+def drive(count, aside=0.0):
+    """Looking along z, a unit apart; y is down."""
+    return [LENS.at(pose_from(np.eye(3), np.array([aside, 0, z]))) for z in range(count)]
