@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.enhancer.difix import TIMESTEP, Difix
-from hgs_nerfstudio.plugin.model_config import fitted
+from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.runtime.devices import best_device
-from hgs_nerfstudio.seeding.fusion import Cloud
+from hgs_nerfstudio.splats.schedules import fitted
 
 
 def baseline_rasterizer(path: Path | None) -> Any:
@@ -55,7 +55,7 @@ def stock_trainer(data: Path, folder: Path, steps: int, cloud: Cloud, rasterizer
 def set_up(config: Any, folder: Path) -> Any:
     config.machine.device_type, config.vis, config.output_dir = best_device().type, "tensorboard", folder
     config.logging.local_writer.enable, config.timestamp = False, "run"
-    trainer = config.setup()
+    trainer = (config.settled(named=set()) if hasattr(config, "settled") else config).setup()
     trainer.setup()
     return trainer
 

@@ -32,16 +32,16 @@ def main(load_config: Path, frames: int = 32) -> None:
     began = time.perf_counter()
     run = Run(load_config)
     print(f"opening the run: {time.perf_counter() - began:.2f} s")
-    targets, pipeline = run.frames()[:frames], run.pipeline
-    cameras, views = [frame.camera for frame in targets], [run.to_world.camera(frame.camera) for frame in targets]
+    targets, street = run.frames()[:frames], run.street
+    cameras, views = [frame.camera for frame in targets], [frame.camera for frame in street.recording.scene.targets]
     calls = {
-        "bare render": lambda i: pipeline.model.render(views[i]),
+        "bare render": lambda i: street.render(views[i]),
         "Run.render, no enhancer": lambda i: run.render(cameras[i], enhance=False),
-        "bare render and enhancement": lambda i: pipeline.enhance(views[i], pipeline.model.render(views[i])),
+        "bare render and enhancement": lambda i: street.enhance(views[i], street.render(views[i])),
         "Run.render": lambda i: run.render(cameras[i]),
     }
     for name, call in calls.items():
-        pipeline.references.forget()
+        street.references.forget()
         print(f"{name}: {1000 * median_seconds(call, len(cameras) - 1):.1f} ms")
     renderings, photographs = list(map(run.render, cameras)), [frame.load().rgb for frame in targets]
     videos = {

@@ -17,20 +17,22 @@ from benchmarks import baselines
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.enhancer.config import Precision
 from hgs_nerfstudio.enhancer.interface import View
+from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
-from hgs_nerfstudio.plugin.cameras import to_nerfstudio
+from hgs_nerfstudio.plugin.cameras import to_nerfstudio_cameras
 from hgs_nerfstudio.plugin.dataparser import StreetDataParserConfig
 from hgs_nerfstudio.raster import Gaussians, Settings, rasterize
 from hgs_nerfstudio.runtime.devices import best_device, compute_dtype
-from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.scene.layouts.transforms import write_transforms
+from hgs_nerfstudio.scene.frame import Frame, cameras_of
+from hgs_nerfstudio.scene.layouts.transforms import describe
 from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
-from hgs_nerfstudio.seeding.fusion import Cloud
-from hgs_nerfstudio.seeding.seed import reconstruct, scene_cloud, thinned
+from hgs_nerfstudio.seeding.seed import reconstruct, scene_cloud
 from hgs_nerfstudio.splats import start
+from hgs_nerfstudio.splats.export import transformed
+from hgs_nerfstudio.splats.growth import Growth
 
 Timing = tuple[float, str]
 SEED = SeedConfig(max_features=2048, adjust_poses=False)
@@ -53,11 +55,11 @@ class Bench(NamedTuple):
         frames = [replace(frame, name=f"{frame.stem}.png") for frame in self.frames(width)]
         for frame in frames:
             images.write_image(self.folder / "frames" / frame.name, frame.load().rgb)
-        write_transforms(self.folder / "frames/transforms.json", frames, 1.0, [{}] * len(frames))
+        (self.folder / "frames/transforms.json").write_text(describe(frames, 1.0, [{}] * len(frames)))
         return self.folder / "frames"
 
     def cloud(self, width: int, count: int) -> Cloud:
-        return thinned(reconstruct(self.frames(width), SEED, best_device()).cloud, count)
+        return reconstruct(self.frames(width), SEED, best_device()).cloud.thinned(count)
 
     def gaussians(self, width: int, count: int) -> Gaussians:
         layer = start.object_layer(self.cloud(width, count), [frame.camera for frame in self.frames(width)])
@@ -96,11 +98,15 @@ def training_step(bench: Bench, width: int, count: int, repeats: int) -> Timing:
         options = {f"pipeline.seed.{name}": value for name, value in vars(SEED).items()}
         trainer = _our_trainer(bench, width, "hybrid-gs", options | {"pipeline.model.street.road": False})
         model = trainer.pipeline.model
-        model.begin(model.survey, [start.object_layer(bench.cloud(width, count), [f.camera for f in model.frames])])
+        recording = model.street.recording
+        in_metres = transformed(gaussians, recording.to_nerfstudio.inverse())
+        model.street.gaussians = in_metres._replace(means=in_metres.means.float())
+        reach = start.distance_to_cameras(in_metres.means, cameras_of(recording.scene.train))
+        model.adopt(model.street, Growth.initialize_state(torch.zeros_like(reach).byte(), reach, in_metres.features_dc))
         for name, optimizer in trainer.optimizers.optimizers.items():
             optimizer.param_groups[0]["params"] = trainer.pipeline.get_param_groups()[name]
         model.config.rasterize_mode = "classic"
-        for index in range(len(model.frames)):
+        for index in range(len(recording.scene.train)):
             trainer.pipeline.datamanager.train_dataset.photo(index)
     before, after = trainer.callbacks[-2:]
 
@@ -147,7 +153,7 @@ def time_to_quality(bench: Bench, width: int, method: str, steps: int, baseline_
     seconds, model, vgg = time.perf_counter() - began, trainer.pipeline.model.eval(), Perceptual("vgg", best_device())
     scores = []
     for frame in scene.targets[::8]:
-        image = model.get_outputs_for_camera(to_nerfstudio([frame.camera]))["rgb"]
+        image = model.get_outputs_for_camera(to_nerfstudio_cameras([frame.camera]))["rgb"]
         scores.append(measure(image, images.to_tensor(frame.load().rgb, image.device), None, vgg)["score_vgg"])
     return seconds, f"scores {np.mean(scores):.3f}"
 

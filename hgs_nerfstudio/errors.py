@@ -1,10 +1,14 @@
 """Faults that the user can mend."""
 
 import errno
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# The exit status that shells give a command stopped by Ctrl-C.
+INTERRUPTED = 130
 
 
 class HgsError(Exception):
@@ -44,6 +48,10 @@ def naming_a_full_disk() -> Iterator[None]:
         threading.excepthook = usual
 
 
+def _is_interruption(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interruption(error.__cause__))
+
+
 @contextmanager
 def exit_on_error() -> Iterator[None]:
     """At a command's top level: the message and a non-zero exit, with no traceback."""
@@ -52,6 +60,19 @@ def exit_on_error() -> Iterator[None]:
             yield
     except HgsError as error:
         raise SystemExit(f"Error: {error}") from None
+    except (KeyboardInterrupt, SystemError) as error:
+        # Numba hands on an interruption as the cause of a SystemError.
+        if not _is_interruption(error):
+            raise
+        advice = str(error) if isinstance(error, KeyboardInterrupt) else ""
+        print(f"\nInterrupted. {advice or 'Run the same command to continue.'}", file=sys.stderr)
+        raise SystemExit(INTERRUPTED) from None
+
+
+def hide_interruptions() -> None:
+    """In a command whose top level is not ours: Ctrl-C still ends it with a failing status, but with no traceback."""
+    usual = sys.excepthook
+    sys.excepthook = lambda kind, error, trace: None if _is_interruption(error) else usual(kind, error, trace)
 
 
 def check_format(source: object, found: int, newest: int) -> None:

@@ -6,13 +6,14 @@ from nerfstudio.engine.schedulers import ExponentialDecaySchedulerConfig
 from nerfstudio.plugins.types import MethodSpecification
 
 from hgs_nerfstudio.enhancer.config import EnhancerConfig, RefinementConfig
-from hgs_nerfstudio.plugin.model_config import FULL_RUN, HybridModelConfig
+from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
-from hgs_nerfstudio.plugin.trainer import HybridTrainerConfig
+from hgs_nerfstudio.plugin.trainer import LOOPBACK, HybridTrainerConfig
 from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.splats.config import plain_splats
+from hgs_nerfstudio.splats.schedules import FULL_RUN
 
 
 def _group(lr: float, final: float | None = None) -> dict:
@@ -42,7 +43,7 @@ def _method(name: str, description: str, steps: int, pipeline: HybridPipelineCon
             "exposure": _group(1e-3, 1e-4),
             "camera_opt": _group(1e-4, 5e-7),
         },
-        viewer=ViewerConfig(websocket_host="127.0.0.1"),
+        viewer=ViewerConfig(websocket_host=LOOPBACK, quit_on_train_completion=True),
         vis="viewer",
     )
     return MethodSpecification(config, description)

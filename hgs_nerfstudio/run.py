@@ -1,32 +1,33 @@
-"""The Python API: open a trained run once, then render any camera in the dataset's own frame."""
+"""The Python API: open a trained street once, then render any camera in the dataset's own frame."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+import math
+from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Literal, NamedTuple
 
 import numpy as np
-import yaml
 
-from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.enhancer.weights import enhancer_digest, read_enhancer
+from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
-from hgs_nerfstudio.geometry.world import Similarity
+from hgs_nerfstudio.geometry.world import up_direction
 from hgs_nerfstudio.imaging import images
-from hgs_nerfstudio.plugin import checkpoints
-from hgs_nerfstudio.plugin.pipeline import HybridPipeline
-from hgs_nerfstudio.plugin.trainer import HybridTrainerConfig
 from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import best_device
-from hgs_nerfstudio.scene import rigs
-from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.splats.export import transformed
+from hgs_nerfstudio.runtime.outputs import one_output
+from hgs_nerfstudio.scene.frame import Frame, cameras_of
+from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.stored.opening import open_street
+from hgs_nerfstudio.stored.pack import write_pack
+from hgs_nerfstudio.street.street import FAR
 
-Split = Literal["test", "train"]
-# In metres. Depths past this are the sky's.
-MAX_DEPTH = 1000.0
+Split = Literal["test", "val", "train"]
+# A pixel that is less opaque than this has no depth.
+MIN_OPACITY = 0.5
 
 
 class Rendering(NamedTuple):
@@ -43,87 +44,110 @@ class Rendering(NamedTuple):
     """[H, W] from 0 to 1: how well the recording saw what this pixel shows"""
 
 
-def read_config(path: Path) -> HybridTrainerConfig:
-    """nerfstudio's config.yml names Python objects, so reading one runs code: it must be trusted."""
-    with reading(path, "Give --load-config the config.yml that ns-train wrote.", yaml.YAMLError):
-        config = yaml.load(path.read_text(encoding="utf-8-sig"), Loader=yaml.Loader)
-    if not isinstance(config, HybridTrainerConfig):
-        raise HgsError(f"{path} is not the config.yml of a hybrid-gs run. Train one with ns-train hybrid-gs.")
-    return config
+def _read_with_nerfstudio(manager_options: SimpleNamespace) -> Scene:
+    from hgs_nerfstudio.plugin.stock_scene import read_by_stored_options
+
+    return read_by_stored_options(manager_options)
 
 
 class Run:
-    def __init__(self, config: str | Path, data: str | Path | None = None, enhancer: str | None = None) -> None:
-        """`config` is a run's config.yml. `data` is where its scene is now, and `enhancer` replaces its own."""
-        path = Path(config) / "config.yml" if Path(config).is_dir() else Path(config)
-        self.config = read_config(path)
-        options = self.config.pipeline
-        options.datamanager.data = Path(data or options.datamanager.data)
-        options.enhancer.model = enhancer or options.enhancer.model
-        self.checkpoint = checkpoints.find_checkpoint(path.parent / self.config.relative_model_dir)
-        self.pipeline = HybridPipeline(options, best_device(), "test").eval()
-        self.pipeline.load_checkpoint(self.checkpoint)
-        outputs = self.pipeline.datamanager.train_dataparser_outputs
-        matrix = outputs.dataparser_transform.double().numpy()[:3]
-        self.to_world = Similarity(matrix[:, :3], -matrix[:, :3].T @ matrix[:, 3], float(outputs.dataparser_scale))
+    """The border between the dataset's frame and units, which users have, and the street's metres."""
+
+    def __init__(self, config: str | Path, data: str | Path | None = None, enhancer: str | Path | None = None) -> None:
+        """`config` is a run's folder, its config.yml, or a packed street.
+
+        `data` is where its scene is now, and `enhancer` replaces its own.
+        """
+        scene, model = None if data is None else Path(data), None if enhancer is None else str(enhancer)
+        self._opened = open_street(Path(config), scene, model, best_device(), _read_with_nerfstudio)
+        self.street, self.file = self._opened.street, self._opened.file
+        self._to_street = self.street.recording.from_dataset
+        self._to_dataset = self._to_street.inverse()
 
     @property
     def metres_per_unit(self) -> float:
         """The length of one of the dataset's units."""
-        return self.pipeline.model.survey.metres_per_unit * self.to_world.scale
+        return self._to_street.scale
+
+    @property
+    def scene(self) -> Scene:
+        """Every frame, with the pose that its photograph has in this street."""
+        return self.street.recording.scene.transformed(self._to_dataset)
 
     def frames(self, split: Split = "test") -> list[Frame]:
-        """The targets or the training frames, in the dataset's frame."""
-        frames = self.pipeline.datamanager.targets if split == "test" else self.pipeline.model.frames
-        back = self.to_world.inverse()
-        return [frame.seen_by(back.camera(frame.camera)) for frame in frames]
+        """The targets, which nerfstudio calls test or val, or the training frames."""
+        if split not in ("test", "val", "train"):
+            raise HgsError(f'There is no split {split!r}. Choose "test" for the targets, or "train".')
+        scene = self.street.recording.scene
+        return [frame.transformed(self._to_dataset) for frame in (scene.train if split == "train" else scene.targets)]
 
-    @cached_property
-    def _vehicles(self) -> dict[str, rigs.Vehicle]:
-        return rigs.vehicles([*self.frames("train"), *self.frames("test")], self.metres_per_unit)
+    def read_frames(self, path: str | Path) -> list[Frame]:
+        """Every frame of a transforms.json or a scene in the dataset's frame. Their images need not exist."""
+        from hgs_nerfstudio.scene.reader import read_layout
 
-    def moved(self, frames: Sequence[Frame], offset: Offset) -> list[Frame]:
+        return self._with_vehicles(read_layout(Path(path)).frames)
+
+    def _with_vehicles(self, frames: Iterable[Frame]) -> list[Frame]:
+        """Frames from elsewhere, each with its sensor, time and vehicle, and exactly its own camera."""
+        from hgs_nerfstudio.scene.rigs import with_vehicles
+        from hgs_nerfstudio.scene.sensors import with_sensors
+
+        up = up_direction(cameras_of(self.frames("train")))
+        return with_vehicles(with_sensors(list(frames), self.metres_per_unit), self.metres_per_unit, up)
+
+    def moved(self, frames: Iterable[Frame], offset: Offset) -> list[Frame]:
         """The frames as another vehicle would take them. They may be the run's own, or any in its frame."""
+        frames = list(frames)
         if not offset:
-            return list(frames)
-        own = {frame.name: frame.camera.pose for split in ("train", "test") for frame in self.frames(split)}
-        is_own = all(frame.name in own and np.array_equal(own[frame.name], frame.camera.pose) for frame in frames)
-        vehicles = self._vehicles if is_own else rigs.vehicles(frames, self.metres_per_unit)
-        return [
-            replace(frame, camera=rigs.moved(frame.camera, vehicles[frame.name], offset, self.metres_per_unit))
-            for frame in frames
-        ]
+            return frames
+        if any(math.isnan(frame.vehicle.travelled) for frame in frames):
+            frames = self._with_vehicles(frames)
+        return [frame.transformed(self._to_street).moved(offset).transformed(self._to_dataset) for frame in frames]
 
     def render(self, camera: Camera, enhance: bool = True) -> Rendering:
         images.check_size(camera.size, "The camera")
-        if not camera.is_valid():
-            raise HgsError(f"{camera} needs a finite, rigid 4×4 camera-to-world pose and positive focal lengths.")
-        pipeline, view = self.pipeline, self.to_world.camera(camera)
-        outputs = pipeline.model.render(view)
-        opacity, depth = (
-            outputs["accumulation"][..., 0],
-            outputs["depth"][..., 0] * pipeline.model.survey.metres_per_unit,
-        )
+        if fault := camera.fault():
+            raise HgsError(f"The camera {fault}. A pose is a rigid 4×4 matrix from camera to world, row by row.")
+        street, view = self.street, self._to_street.camera(camera)
+        splats = street.render(view)
         parts = (
-            pipeline.enhance(view, outputs) if enhance else outputs["rgb"],
-            outputs["rgb"],
-            depth.where((depth < MAX_DEPTH) & (opacity > 0.5), 0),
-            opacity,
-            pipeline.confidence(view, outputs),
+            street.enhance(view, splats) if enhance else splats.rgb,
+            splats.rgb,
+            splats.depth.where((splats.depth < FAR) & (splats.opacity > MIN_OPACITY), 0),
+            splats.opacity,
+            street.confidence(view, splats),
         )
         return Rendering(*(part.cpu().numpy() for part in parts))
 
     def gaussians(self) -> Gaussians:
         """In the dataset's frame."""
-        return transformed(self.pipeline.model.gaussians, self.to_world.inverse())
+        from hgs_nerfstudio.splats.export import transformed
+
+        return transformed(self.street.gaussians, self._to_dataset)
+
+    def pack(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the street as one file, which renders with its run and its scene gone."""
+        path, enhancer, read_held = Path(path), self._opened.enhancer, self._opened.held_network
+        outputs = one_output(path, overwrite, self.fingerprint(enhance=True), self.inputs)
+        if outputs.is_current(path):
+            return
+        is_local = enhancer.model == "compact" or Path(enhancer.model).is_dir()
+        network = (
+            read_held() if read_held else read_enhancer(enhancer.model) if is_local and not enhancer.is_off else None
+        )
+        if network is None and not enhancer.is_off:
+            say(f"The file names its enhancer, {enhancer.model}, which is downloaded wherever it renders.")
+        with outputs.writing(path, is_precious=True) as draft:
+            write_pack(draft, self.street, enhancer, network)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it was read from, and that it still reads."""
+        return self._opened.inputs
 
     def fingerprint(self, enhance: bool) -> str:
         """Changes whenever something other than the camera could change a render."""
-        enhancer = self.pipeline.enhancer if enhance else None
-        files = [self.checkpoint]
-        if enhancer is not None:
-            frames = self.pipeline.model.frames
-            files += [frame.path for frame in frames] + [frame.mask.path for frame in frames if frame.mask]
-            files += enhancer.weight_files
-        options = self.config.pipeline
-        return storage.digest(storage.file_states(files), str(options.model.street), enhancer and options.enhancer)
+        if not enhance:
+            return storage.digest(storage.file_digest(self.file), self.street.look)
+        enhancer = None if self._opened.held_network else enhancer_digest(self._opened.enhancer)
+        return storage.digest(storage.files_digest(self.inputs), self.street.look, enhancer)

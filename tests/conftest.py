@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from hgs_nerfstudio.batch import training
-from hgs_nerfstudio.finetuning.pairs import write_list, write_pairs
+from hgs_nerfstudio.finetuning.pairs import pair_list, write_pairs
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.synthetic.capture import ensure_capture
@@ -62,6 +62,21 @@ def run(trained):
 @pytest.fixture(scope="session")
 def pairs(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
-    entries = list(write_pairs(run.pipeline, folder, "street", every=3).items())
-    write_list(folder, dict(entries[::2]), dict(entries[1::2]))
+    entries = list(write_pairs(run.street, folder, "street", every=3).items())
+    (folder / "pairs.json").write_text(pair_list(dict(entries[::2]), dict(entries[1::2])))
     return folder
+
+
+@pytest.fixture(scope="session")
+def packed(run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("packed") / "street.hgs"
+    run.pack(path)
+    return path
+
+
+@pytest.fixture
+def fresh_accelerator():
+    """accelerate allows one precision a process."""
+    from accelerate.state import AcceleratorState
+
+    AcceleratorState._reset_state(reset_partial_state=True)

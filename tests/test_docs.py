@@ -48,6 +48,7 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
                 placed(line.replace("--recipe paper", "--recipe paper --model nvidia/difix_ref"))
             )
             extra = smaller.get(arguments[0] if program == "hgs" else program, [])
+            extra = [] if "--load-dir" in arguments else extra
             extra = [*extra, "--timestamp", f"{page}{number}"] if program == "ns-train" else extra
             end = arguments.index("street-data") if "street-data" in arguments else len(arguments)
             monkeypatch.setattr(sys, "argv", [program, *map(str, [*arguments[:end], *extra, *arguments[end:]])])

@@ -1,16 +1,22 @@
-"""hgs render, export and score, and the Python API, against the generated street's ground truth."""
+"""The Python API, against the generated street's ground truth."""
 
 import runpy
+import shutil
+import sys
 
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 from scipy.stats import spearmanr
 
-from hgs_nerfstudio import HgsError, Offset
+from hgs_nerfstudio import Camera, HgsError, Offset
+from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.geometry.poses import pose_from
+from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.synthetic.terrain import centre_line
-from tests.support.helpers import ROOT, psnr
+from tests.support.helpers import ROOT, psnr, small_config
 from tests.support.truth import OFFSETS, TRUTH
 
 
@@ -35,14 +41,63 @@ def test_confidence_falls_as_true_error_rises(run):
 
 
 def test_a_bad_camera_is_refused(run):
-    camera = run.frames()[0].camera
-    for bad in (camera.at(camera.pose * np.nan), camera.at(2 * camera.pose), camera.resized(10**5, 10**5)):
-        with pytest.raises(HgsError):
+    camera = run.frames()[5].camera
+    faults = {
+        "not finite": camera.at(camera.pose * np.nan),
+        "scaled": camera.at(camera.pose * [2, 2, 2, 1]),
+        "mirrored": camera.at(camera.pose * [-1, 1, 1, 1]),
+        "transposed": camera.at(camera.pose.T),
+        "limit": camera.resized(10**5, 10**5),
+    }
+    for words, bad in faults.items():
+        with pytest.raises(HgsError, match=words):
             run.render(bad)
+    for pose in (np.eye(3), [[1, 0], [0]], "pose"):
+        with pytest.raises(HgsError, match="4×4"):
+            camera.at(pose)
+
+
+def test_poses_may_be_lists_or_tensors(run):
+    camera = run.frames()[5].camera
+    lens, expected = (camera.fx, camera.fy, camera.cx, camera.cy, *camera.size), run.render(camera, False).rgb
+    for pose in (camera.pose.tolist(), camera.pose[:3], torch.tensor(camera.pose, requires_grad=True)):
+        assert np.array_equal(run.render(Camera(pose, *lens), False).rgb, expected)
+    assert np.array_equal(
+        run.render(Camera(camera.pose, *torch.tensor(lens, dtype=torch.float64)), False).rgb, expected
+    )
+
+
+def test_splits_and_iterators(run):
+    assert [frame.name for frame in run.frames("val")] == [frame.name for frame in run.frames("test")]
+    with pytest.raises(HgsError, match="no split 'training'"):
+        run.frames("training")
+    frames = run.frames("train")
+    moved = run.moved(iter(frames), Offset(height=1))
+    rises = [after.camera.position - before.camera.position for before, after in zip(frames, moved, strict=True)]
+    np.testing.assert_allclose(rises, [[0, 0, 1]] * 12, atol=0.03)
+
+
+def test_frames_from_elsewhere_get_a_vehicle(run):
+    own = run.frames("train")
+    plain = [Frame(f"{index}.png", frame.camera, None, None) for index, frame in enumerate(own)]
+    ours, theirs = ([f.camera.pose for f in run.moved(x, Offset(lateral=2, yaw=5))] for x in (own, plain))
+    np.testing.assert_allclose(ours, theirs, atol=0.02)
 
 
 def test_the_example_steers_back_into_its_lane(run):
     drive = runpy.run_path(str(ROOT / "examples/keep_lane.py"))["drive"]
     (start,) = run.moved(run.frames()[:1], Offset(lateral=0.7, yaw=3))
-    asides = [abs(c.position[1] - centre_line(TRUTH.terrain, c.position[0])) for c in drive(run, start.camera, 11)]
+    places = [frame.camera.position for frame in drive(run, start, 11)]
+    asides = [abs(y - centre_line(TRUTH.terrain, x)) for x, y, _ in places]
     assert asides[-1] < 0.3 < asides[0]
+
+
+def test_the_example_drives_a_run_with_no_targets(street, tmp_path, monkeypatch, capsys):
+    shutil.copytree(street / "clip_0", tmp_path / "scene/clip_0")
+    config = training.train(
+        small_config(20, pipeline__enhancer__model="none"), SceneOptions(tmp_path / "scene"), tmp_path
+    )
+    capsys.readouterr()
+    monkeypatch.setattr(sys, "argv", ["keep_lane.py", str(config)])
+    runpy.run_path(str(ROOT / "examples/keep_lane.py"), run_name="__main__")
+    assert len(capsys.readouterr().out.splitlines()) >= 10

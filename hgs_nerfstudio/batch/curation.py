@@ -5,26 +5,29 @@ from functools import partial
 from pathlib import Path
 
 from hgs_nerfstudio.batch.config import BatchConfig
-from hgs_nerfstudio.batch.fits import Fit, read_dataset, traversals
+from hgs_nerfstudio.batch.fits import Fit, Planner, chosen_method, read_dataset, traversals
 from hgs_nerfstudio.batch.jobs import Job, Outcomes, run_jobs
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.finetuning.pairs import LIST_NAME, write_list, write_pairs
+from hgs_nerfstudio.finetuning.pairs import LIST_NAME, pair_list, write_pairs
+from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.outputs import one_output
+from hgs_nerfstudio.scene.layouts import para_lane
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.scene.splits import HOLD_OUT_EVERY
 
 
 def curation_splits(options: SceneOptions, scene: Scene) -> dict[str, SceneOptions]:
     """The ways to train on part of a scene so as to render another part that has photographs."""
-    if scene.layout == "Para-Lane" and len(traversals(scene)) > 1:
+    if scene.layout == para_lane.NAME and len(traversals(scene)) > 1:
         return {clip: replace(options, train=(clip,)) for clip in traversals(scene)}
     if any(frame.path.is_file() for frame in scene.targets):
         return {"own_split": options}
     sensors = list(dict.fromkeys(frame.sensor for frame in scene.train))
     splits = {"held_out_frames": replace(options, target=("train",), train=("train",))}
-    # COLMAP often gives each image a camera of its own, and that is no rig.
-    if 1 < len(sensors) <= len(scene.train) // 8:
+    if 1 < len(sensors) <= len(scene.train) // HOLD_OUT_EVERY:
         splits["held_out_camera"] = replace(options, target=(sensors[-1],))
     return splits
 
@@ -36,37 +39,31 @@ def validation_scenes(names: list[str], share: float) -> set[str]:
 
 
 def _curate(fit: Fit, root: Path, name: str, every: int) -> dict[str, dict]:
-    from hgs_nerfstudio.run import Run
-
-    return write_pairs(Run(fit.run(root / name)).pipeline, root, name, every)
+    return write_pairs(Run(fit.run()).street, root, name, every)
 
 
 def curate_dataset(data: Path, output: Path, config: BatchConfig, validation_share: float, every: int) -> None:
     output, jobs, scene_of = output.resolve(), [], {}
     if every < 1 or not 0 <= validation_share < 1:
         raise HgsError("--every must be at least 1, and --validation-share from 0 to below 1.")
-    if not (output / "fits").is_dir():
-        storage.refuse_existing(output / LIST_NAME, overwrite=False)
-    storage.check_writable(output / "fits")
+    planner = Planner(chosen_method(config), config.options | {"pipeline.enhancer.model": "none"}, "hgs curate")
+    outputs = one_output(output / LIST_NAME, config.overwrite)
     unreadable: dict[str, str] = {}
     for scene_name, options, scene in read_dataset(data, config.downscale_factor, unreadable):
         for split_name, split in curation_splits(options, scene).items():
-            fit = Fit(split, config.method, config.options | {"pipeline.enhancer.model": "none"})
             name = f"fits/{scene_name}/{split_name}"
-            jobs.append(Job(name, partial(_curate, fit, output, name, every), output / name, fit.key(every)))
+            fit, _ = planner.fit(split, output / name)
+            jobs.append(
+                Job(name, partial(_curate, fit, output, name, every), fit.folder, storage.digest(fit.key, every))
+            )
             scene_of[name] = scene_name
     results, failures = run_jobs(jobs, config.ray_address)
     held_out = validation_scenes(list({scene_of[name] for name in results}), validation_share)
-    train, test = (
-        {
-            key: entry
-            for name, entries in results.items()
-            for key, entry in entries.items()
-            if (scene_of[name] in held_out) == is_test
-        }
-        for is_test in (False, True)
-    )
+    train: dict[str, dict] = {}
+    test: dict[str, dict] = {}
+    for name, entries in results.items():
+        (test if scene_of[name] in held_out else train).update(entries)
     if results:
-        write_list(output, train, test)
+        outputs.write(output / LIST_NAME, pair_list(train, test))
         say(f"{output / LIST_NAME} lists {len(train)} training pairs and {len(test)} for validation.")
     Outcomes(results, unreadable | failures).raise_failures()

@@ -4,37 +4,86 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hgs_nerfstudio.enhancer.weights import SHIPPED
+import torch
+
+from hgs_nerfstudio.batch import training
+from hgs_nerfstudio.batch.config import BatchConfig
+from hgs_nerfstudio.batch.jobs import cluster_has_gpus
+from hgs_nerfstudio.enhancer.weights import enhancer_digest
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.options import flattened
+from hgs_nerfstudio.scene import generated_masks
+from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import find_scenes
 from hgs_nerfstudio.scene.scene import Scene
 
 MAX_DEPTH = 5
+# A result does not depend on where these point, and their contents are counted apart.
+NOT_IN_KEY = ("pipeline.enhancer.model", "machine.device-type")
+
+
+def chosen_method(config: BatchConfig) -> str:
+    """The one that suits the devices that will run it, unless the user has named one."""
+    if config.method is not None:
+        return config.method
+    has_gpu = cluster_has_gpus(config.ray_address) if config.ray_address else torch.cuda.is_available()
+    method = "hybrid-gs" if has_gpu else "hybrid-gs-lite"
+    say(f"With {'a' if has_gpu else 'no'} GPU, scenes are fitted by {method}. --method chooses another.")
+    return method
+
+
+def _frames_key(frames: list[Frame]) -> str:
+    def facts(frame: Frame) -> tuple:
+        return frame.name, frame.lens, frame.camera.to_dict(), frame.traversal, frame.sensor, frame.timestamp
+
+    masks = [mask for frame in frames for mask in (frame.mask, frame.sky)]
+    files = [frame.path for frame in frames] + [mask.path for mask in masks if mask]
+    return storage.digest(
+        list(map(facts, frames)), [mask and mask.bright_hides for mask in masks], storage.files_digest(files)
+    )
+
+
+def _scene_key(scene: Scene) -> str:
+    clouds = {kind: storage.files_digest(scene.cloud_files(kind)) for kind in scene.clouds}
+    return storage.digest(_frames_key([*scene.train]), _frames_key([*scene.targets]), scene.metres_per_unit, clouds)
 
 
 class Fit(NamedTuple):
     scene: SceneOptions
     method: str
     options: dict[str, Any]
+    folder: Path
+    key: str
+    """Changes with the code, with any option, defaults included, and with the content of any file that is read."""
 
-    def key(self, *more: object) -> str:
-        """Changes with the options and with any of the scene's photographs, masks and poses."""
-        scene = self.scene.read()
-        frames = [*scene.train, *scene.targets]
-        files = [frame.path for frame in frames if frame.path.is_file()]
-        files += [mask.path for frame in frames for mask in (frame.mask, frame.sky) if mask]
-        enhancer = str(self.options.get("pipeline.enhancer.model", "compact"))
-        files += sorted((SHIPPED if enhancer == "compact" else Path(enhancer)).rglob("*.safetensors"))
-        cameras = [(frame.name, frame.lens, frame.camera.to_dict()) for frame in frames]
-        return storage.digest(self.method, self.options, len(scene.train), cameras, storage.file_states(files), more)
-
-    def run(self, folder: Path) -> Path:
+    def run(self) -> Path:
         """Train, or go on training, and return the config.yml."""
-        from hgs_nerfstudio.batch import training
+        config, masks = training.method_config(self.method, self.options), self.folder / generated_masks.FOLDER
+        return training.train(config, self.scene, self.folder, self.key[:12], masks)
 
-        return training.train(training.method_config(self.method, self.options), self.scene, folder, self.key()[:12])
+
+class Planner:
+    """Turns scenes into fits of one method with one set of options, which it checks at once."""
+
+    def __init__(self, method: str, options: dict[str, Any], source: str) -> None:
+        self._method, self._options = method, options
+        config = training.method_config(method, options, source)
+        config.settled(named=set())
+        resolved = {name: value for name, value in flattened(config).items() if name not in NOT_IN_KEY}
+        weights = enhancer_digest(config.pipeline.enhancer)
+        self._key = storage.digest(storage.code_digest(), resolved, weights)
+
+    def fit(self, options: SceneOptions, folder: Path) -> tuple[Fit, Scene]:
+        """Generated masks go from the cache into `folder`, since a worker on another machine has another cache."""
+        masks = folder / generated_masks.FOLDER
+        # Those that the folder has already stand in for any that have been cleared from the cache.
+        scene = options.read()
+        scene = scene.updated(generated_masks.with_generated_masks([*scene.train, *scene.targets], masks))
+        generated_masks.keep_generated_masks([*scene.train, *scene.targets], masks)
+        return Fit(options, self._method, self._options, folder, storage.digest(self._key, _scene_key(scene))), scene
 
 
 def read_dataset(

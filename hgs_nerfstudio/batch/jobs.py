@@ -2,10 +2,11 @@
 
 import json
 import multiprocessing
+import signal
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,33 +62,66 @@ def _execute(job: Job) -> str | None:
     return None
 
 
-def _run_locally(jobs: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
-    """In a process of their own, so that a crash or a lack of memory takes one job and not the batch."""
-    waiting, deaths = list(jobs), 0
-    while waiting:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            try:
-                while waiting:
-                    failure, deaths = pool.submit(_execute, waiting[0]).result(), 0
-                    yield waiting.pop(0), failure
-            except BrokenProcessPool:
-                deaths += 1
-                say(f"The worker on {waiting[0].name} died.")
-                if deaths > RETRIES:
-                    yield waiting.pop(0), f"its process died {deaths} times, perhaps for lack of memory"
-                    deaths = 0
+def _report(job: Job, pipe: Connection) -> None:
+    pipe.send(_execute(job))
 
 
-def _run_on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, str | None]]:
+@contextmanager
+def _deaf_to_interruptions() -> Iterator[None]:
+    """A process that is started meanwhile stays so, and leaves Ctrl-C to this one."""
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _in_own_process(job: Job) -> str | None:
+    """A crash or a lack of memory then takes one job and not the batch, and all of its memory goes with it."""
+    context = multiprocessing.get_context("spawn")
+    for _ in range(RETRIES + 1):
+        reader, writer = context.Pipe(duplex=False)
+        process = context.Process(target=_report, args=(job, writer))
+        with _deaf_to_interruptions(), writer:
+            process.start()
+        try:
+            with reader:
+                failure = reader.recv()
+            process.join()
+            return failure
+        except EOFError:
+            say(f"The worker on {job.name} died.")
+        finally:
+            process.kill()
+            process.join()
+    return f"its process died {RETRIES + 1} times, perhaps for lack of memory"
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError as error:
         raise HgsError('--ray-address needs Ray. Install it from the clone with pip install ".[ray]".') from error
+    if address == "local":
+        raise HgsError("Leave --ray-address out to run on this machine alone.")
     try:
         ray.init(address=address)
     except (ConnectionError, ValueError) as error:
         raise HgsError(f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`.") from error
     try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def cluster_has_gpus(address: str) -> bool:
+    with _connected(address) as ray:
+        return ray.cluster_resources().get("GPU", 0) > 0
+
+
+def _run_on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, str | None]]:
+    with _connected(address) as ray:
         # One job a GPU; without any, one a machine, since a job uses every core that it gets.
         cores = min(node["Resources"]["CPU"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU"))
         gpus = ray.cluster_resources().get("GPU", 0)
@@ -101,15 +135,15 @@ def _run_on_ray(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, str | 
             except ray.exceptions.RayError as error:
                 failure = str(error)
             yield running.pop(done), failure
-    finally:
-        ray.shutdown()
 
 
 def run_jobs(jobs: Sequence[Job], ray_address: str | None = None) -> Outcomes:
     """Run those not yet finished. A failure is reported, and does not stop the rest."""
     todo, failures = [job for job in jobs if not _record(job).is_file()], {}
     say(f"{len(jobs) - len(todo)} of {len(jobs)} jobs are finished already.")
-    finishing = _run_on_ray(todo, ray_address) if ray_address and todo else _run_locally(todo)
+    finishing = (
+        _run_on_ray(todo, ray_address) if ray_address and todo else ((job, _in_own_process(job)) for job in todo)
+    )
     for count, (job, failure) in enumerate(finishing, 1):
         say(f"[{count}/{len(todo)}] {job.name}: {'done' if failure is None else f'failed: {failure}'}")
         if failure is not None:

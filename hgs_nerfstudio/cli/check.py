@@ -7,6 +7,7 @@ def check(
     scene: Positional[Path],
     train: tuple[str, ...] = (),
     target: tuple[str, ...] = (),
+    downscale_factor: float = 1,
     metres_per_unit: float | None = None,
     output: Path = Path("top-view.png"),
     overwrite: bool = False,
@@ -17,18 +18,16 @@ def check(
         scene: The scene's folder.
         train: What trains, as for street-data.
         target: What is rendered, as for street-data.
+        downscale_factor: The size that you will train at. hybrid-gs-lite then reuses this command's seeding.
         metres_per_unit: The scale of the poses, as for street-data.
         output: The picture of the cameras and points from above.
         overwrite: Replace a file that hybrid-gs did not write.
     """
-    from hgs_nerfstudio.imaging import images
-    from hgs_nerfstudio.reports.inspection import describe_machine, describe_scene
-    from hgs_nerfstudio.runtime import storage
+    from hgs_nerfstudio.reports.inspection import describe_scene
+    from hgs_nerfstudio.reports.machine import describe_machine
     from hgs_nerfstudio.scene.reader import read_scene
 
-    if images.read_stamp(output) is None:
-        storage.refuse_existing(output, overwrite)
-    street = read_scene(scene, train, target, 1, metres_per_unit)
-    for lines in (describe_scene(street, output), describe_machine()):
+    capture = read_scene(scene, train, target, downscale_factor, metres_per_unit)
+    for lines in (describe_scene(capture, output, overwrite), describe_machine()):
         for line in lines:
             print(line, flush=True)

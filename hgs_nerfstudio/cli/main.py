@@ -15,6 +15,7 @@ from hgs_nerfstudio.cli.enhance import enhance
 from hgs_nerfstudio.cli.export import export
 from hgs_nerfstudio.cli.generate import generate
 from hgs_nerfstudio.cli.masks import masks
+from hgs_nerfstudio.cli.pack import pack
 from hgs_nerfstudio.cli.render import render
 from hgs_nerfstudio.cli.report import report
 from hgs_nerfstudio.cli.score import score
@@ -27,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # nerfstudio's use of torch's older names is nothing that a user can mend.
     warnings.filterwarnings("ignore", category=FutureWarning, module="nerfstudio|torch")
     with exit_on_error():
-        commands: list[Callable[..., None]] = [demo, check, masks, seed, render, export, score, report, enhance]
+        commands: list[Callable[..., None]] = [demo, check, masks, seed, render, pack, export, score, report, enhance]
         commands += [generate, curate, finetune.command_for(arguments), benchmark]
         tyro.extras.subcommand_cli_from_dict(
             {command.__name__: command for command in commands},

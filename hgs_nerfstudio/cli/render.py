@@ -22,7 +22,7 @@ def render(
     """Render a run's cameras, or another vehicle's: one PNG a camera, under its own name.
 
     Args:
-        load_config: The run's config.yml.
+        load_config: A run's config.yml, or a packed street.
         output: The folder to write to.
         split: The targets, or the training cameras.
         enhance: Clean the renders with the run's enhancer.
@@ -33,23 +33,20 @@ def render(
         enhancer: Use this enhancer, not the run's.
         overwrite: Replace files that hybrid-gs did not write.
     """
-    from hgs_nerfstudio.outputs.camera_path import write_camera_path
+    from hgs_nerfstudio.outputs.camera_path import describe_camera_path
     from hgs_nerfstudio.outputs.folder import render_folder
     from hgs_nerfstudio.run import Run
-    from hgs_nerfstudio.runtime import recipes, storage
-    from hgs_nerfstudio.scene.reader import read_scene
+    from hgs_nerfstudio.runtime import recipes
+    from hgs_nerfstudio.runtime.console import say
+    from hgs_nerfstudio.runtime.outputs import one_output
 
-    preset = Offset()
-    if rig is not None:
-        recipes.apply_options(preset, recipes.read_recipe(rig, "rigs"), rig)
-    if camera_path is not None:
-        storage.refuse_existing(camera_path, overwrite)
-    own = None if cameras is None else read_scene(cameras).frames
+    preset = Offset() if rig is None else recipes.with_options(Offset(), recipes.read_recipe(rig, "rigs"), rig)
+    path_output = None if camera_path is None else one_output(camera_path, overwrite)
     run = Run(load_config, data, enhancer)
-    frames = run.moved(run.frames(split) if own is None else own, offset + preset)
-    render_folder(run, frames, output, enhance, extras, overwrite)
-    if camera_path is not None:
-        first = [
-            frame for frame in frames if (frame.traversal, frame.sensor) == (frames[0].traversal, frames[0].sensor)
-        ]
-        write_camera_path(camera_path, [run.to_world.camera(frame.camera) for frame in first], extras.fps)
+    if adjustment := run.street.recording.adjustment:
+        say(f"{adjustment} The run's own frames are rendered from the adjusted ones.")
+    frames = run.moved(run.frames(split) if cameras is None else run.read_frames(cameras), offset + preset)
+    inputs = [] if cameras is None else [cameras, cameras / "transforms.json"]
+    render_folder(run, frames, output, enhance, extras, overwrite, inputs)
+    if path_output and camera_path:
+        path_output.write(camera_path, describe_camera_path(run, frames, extras.fps))

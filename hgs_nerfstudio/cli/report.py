@@ -13,10 +13,10 @@ def report(
     """Write one self-contained page about one or more runs, with its figures as JSON and CSV beside it.
 
     Args:
-        load_config: Each run's config.yml.
+        load_config: Each run's config.yml, or a packed street.
         output: The HTML file.
         data: Where the runs' scene is now, if it has moved.
-        overwrite: Replace existing files.
+        overwrite: Replace files that hybrid-gs did not write.
     """
     from hgs_nerfstudio.reports.report import write_report
 

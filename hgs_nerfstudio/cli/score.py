@@ -16,37 +16,32 @@ def score(
     """PSNR, SSIM, LPIPS and the challenge score, for training views and each level, full-frame and masked.
 
     Args:
-        load_config: The config.yml of a run to render and score.
+        load_config: A run's config.yml, or a packed street, to render and score.
         renders: Score this folder of renders instead, against the run's scene or against --data.
         enhance: Clean the run's renders with its enhancer.
         output: Also write the figures, frame by frame, to this JSON file.
-        overwrite: Replace an existing file.
+        overwrite: Replace a file that hybrid-gs did not write.
     """
     import json
 
     from hgs_nerfstudio.errors import HgsError
     from hgs_nerfstudio.evaluation import scoring
-    from hgs_nerfstudio.runtime import storage
+    from hgs_nerfstudio.run import Run
+    from hgs_nerfstudio.runtime.outputs import one_output
 
-    if output is not None:
-        storage.refuse_existing(output, overwrite)
-    if load_config is not None:
-        from hgs_nerfstudio.run import Run
-
-        run = Run(load_config, None if scene.data == Path() else scene.data)
-        chosen = scoring.frames_to_score(run.frames("train"), run.frames("test"), run.metres_per_unit, options)
-        pictures = scoring.run_pictures(run, enhance)
-    elif renders is not None:
-        street = scene.read()
-        chosen = scoring.frames_to_score(street.train, street.targets, street.metres_per_unit, options)
-    else:
+    if load_config is None and renders is None:
         raise HgsError("Give --load-config to score a run, or --renders and --data to score a folder.")
+    outputs = None if output is None else one_output(output, overwrite)
+    if load_config is None:
+        chosen = scoring.frames_to_score(scene.read(), options)
+    else:
+        run = Run(load_config, None if scene.data == Path() else scene.data)
+        chosen = scoring.frames_to_score(scoring.run_scene(run, scene), options)
+        pictures = scoring.run_pictures(run, enhance)
     if renders is not None:
         chosen, pictures = scoring.folder_pictures(renders, chosen)
     rows = scoring.score_frames(chosen, pictures, options)
     summary = scoring.summarise(rows)
     print(scoring.as_text(scoring.table(summary)))
-    if output is not None:
-        storage.write_text(
-            output, json.dumps({"protocol": options.protocol, "summary": summary, "frames": rows}, indent=1)
-        )
+    if outputs and output:
+        outputs.write(output, json.dumps({"protocol": options.protocol, "summary": summary, "frames": rows}, indent=1))

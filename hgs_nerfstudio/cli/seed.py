@@ -12,27 +12,27 @@ def seed(
     Args:
         output: Also write them to this PLY file, in the dataset's frame.
         lite: Use hybrid-gs-lite's sizes in place of the --max-* options.
-        overwrite: Replace an existing file.
+        overwrite: Replace a file that hybrid-gs did not write.
     """
     from dataclasses import replace
     from functools import partial
 
-    from hgs_nerfstudio.runtime import storage
     from hgs_nerfstudio.runtime.console import say
     from hgs_nerfstudio.runtime.devices import best_device
+    from hgs_nerfstudio.runtime.outputs import one_output
     from hgs_nerfstudio.scene.clouds import write_ply
     from hgs_nerfstudio.scene.coverage import check_training_frames
-    from hgs_nerfstudio.seeding.seed import make_seed, scene_cloud
+    from hgs_nerfstudio.seeding.seed import scene_cloud, seed_points
 
-    if output is not None:
-        storage.refuse_existing(output, overwrite)
-        storage.check_writable(output.parent)
     if lite:
         options = replace(lite_seed(), points=options.points, adjust_poses=options.adjust_poses)
-    street, to_world = scene.read().normalised()
-    check_training_frames(street.train)
-    cloud = make_seed(street.train, options, best_device(), partial(scene_cloud, street, to_world)).cloud
+    capture, to_nerfstudio = scene.read().normalised()
+    outputs = None if output is None else one_output(output, overwrite, inputs=capture.cloud_files(options.points))
+    check_training_frames(capture.train)
+    cloud = seed_points(capture.train, options, best_device(), partial(scene_cloud, capture, to_nerfstudio)).cloud
     say(f"{len(cloud.points):,} {options.points} points")
-    if output is not None:
-        points, normals = to_world.inverse().points(cloud.points.numpy()), cloud.normals.numpy() @ to_world.rotation
-        write_ply(output, {"x y z": points, "nx ny nz": normals.astype("f4"), "red green blue": cloud.colours.numpy()})
+    if outputs and output:
+        points = to_nerfstudio.inverse().points(cloud.points.numpy())
+        normals = (cloud.normals.numpy() @ to_nerfstudio.rotation).astype("f4")
+        with outputs.writing(output) as draft:
+            write_ply(draft, {"x y z": points, "nx ny nz": normals, "red green blue": cloud.colours.numpy()})

@@ -4,7 +4,7 @@ One small network chooses among the references, pixel by pixel. A U-Net then dec
 and adds a correction of its own. It starts as the identity.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -58,10 +58,6 @@ class Compact(Enhancer):
         self.head = nn.Conv2d(fine, 4 * 6, 3, padding=1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
-
-    @classmethod
-    def shaped_for(cls, weights: Mapping[str, Tensor]) -> "Compact":
-        return cls([len(weights[f"down{level}.0.weight"]) for level in (1, 2, 3)])
 
     def enhance(self, render: View, references: Sequence[View]) -> Tensor:
         return render.rgb.lerp(super().enhance(render, references), STRENGTH)

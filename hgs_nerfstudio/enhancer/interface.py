@@ -1,7 +1,6 @@
 """What every enhancer takes and gives."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -34,8 +33,6 @@ class Enhancer(nn.Module):
     """It takes one reference for each: the training frame nearest to the camera moved this many metres ahead."""
     settings: dict[str, Any]
     """The constructor's arguments, as JSON."""
-    weight_files: Sequence[Path] = ()
-    """Where it was loaded from."""
 
     def forward(self, render: View, references: Sequence[View]) -> Tensor:
         """The enhanced image at the render's size, not yet clipped."""

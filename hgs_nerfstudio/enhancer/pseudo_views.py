@@ -1,20 +1,17 @@
 """Pseudo views: when they are made, where they stand, and how they are kept."""
 
-import io
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 import torch
-from PIL import Image
-from scipy.spatial import KDTree
 
 from hgs_nerfstudio.enhancer.config import RefinementConfig
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from, unit
-from hgs_nerfstudio.geometry.world import up_direction
+from hgs_nerfstudio.geometry.offset import Offset
+from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate
 from hgs_nerfstudio.imaging import images
-from hgs_nerfstudio.scene.frame import Photo
+from hgs_nerfstudio.scene.frame import Frame, Photo, cameras_of
 
 LANE_WIDTH = 3.5
 CACHED_VIEWS = 96
@@ -26,32 +23,21 @@ def rounds_due(config: RefinementConfig, step: int, total_steps: int) -> int:
     return sum(step >= int(start * total_steps) for start in starts)
 
 
-def neighbouring_lanes(cameras: Sequence[Camera], metres_per_unit: float) -> list[Camera]:
-    """The cameras moved a lane to the left of their way, and then to the right."""
-    up, positions = up_direction(cameras), np.stack([camera.position for camera in cameras])
-    moved: list[list[Camera]] = [[], []]
-    tree = KDTree(positions)
-    for camera in cameras:
-        # A camera may look sideways, so the road's direction comes from the path.
-        nearby = positions[tree.query(camera.position, np.arange(min(len(cameras), 16)) + 1)[1]]
-        aside = unit(np.cross(up, np.linalg.svd(nearby - nearby.mean(0), full_matrices=False)[2][0]))
-        for lane, sign in zip(moved, (1, -1), strict=True):
-            sign *= 1 if aside @ camera.rotation[:, 0] <= 0 else -1
-            lane.append(
-                camera.at(pose_from(camera.rotation, camera.position + sign * aside * LANE_WIDTH / metres_per_unit))
-            )
-    return moved[0] + moved[1]
+def neighbouring_lanes(frames: Sequence[Frame]) -> list[Frame]:
+    """The frames as taken a lane to the left, and then to the right."""
+    return [frame.moved(Offset(lateral=side * LANE_WIDTH)) for side in (-1, 1) for frame in frames]
 
 
 def cameras_for_round(
-    number: int, config: RefinementConfig, train: Sequence[Camera], targets: Sequence[Camera], index: PoseIndex
+    number: int, config: RefinementConfig, train: Sequence[Frame], targets: Sequence[Frame], index: PoseIndex
 ) -> list[Camera]:
     """Rounds count from 1, and the last stands on the targets."""
-    targets = targets or neighbouring_lanes(train, index.metres_per_unit)
-    count = min(len(targets), config.max_views)
-    chosen = (targets[int((place + (number - 1) / config.rounds) * len(targets) / count)] for place in range(count))
-    share = number / config.rounds
-    return [camera.at(interpolate(train[index.nearest(camera.pose)].pose, camera.pose, share)) for camera in chosen]
+    goals = cameras_of(targets or neighbouring_lanes(train))
+    count = min(len(goals), config.max_views)
+    # Where there are more goals than views, each round takes other ones.
+    stagger, share = (number - 1) / config.rounds, number / config.rounds
+    chosen = (goals[int((place + stagger) * len(goals) / count)] for place in range(count))
+    return [goal.at(interpolate(train[index.nearest(goal.pose)].camera.pose, goal.pose, share)) for goal in chosen]
 
 
 class PseudoViews:
@@ -72,5 +58,5 @@ class PseudoViews:
         self._views.append({"camera": camera.to_dict(), "png": torch.frombuffer(png, dtype=torch.uint8)})
 
     def _decode(self, index: int) -> tuple[Camera, Photo]:
-        pixels = np.array(Image.open(io.BytesIO(self._views[index]["png"].numpy().tobytes())))
-        return Camera.from_dict(self._views[index]["camera"]), Photo(pixels[..., :3].copy(), pixels[..., 3] > 0)
+        pixels = images.decoded(self._views[index]["png"].numpy().tobytes())
+        return Camera(**self._views[index]["camera"]), Photo(pixels[..., :3].copy(), pixels[..., 3] > 0)

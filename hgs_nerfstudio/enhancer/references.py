@@ -19,7 +19,7 @@ def choose_references(index: PoseIndex, camera: Camera, offsets: Sequence[float]
     """For each offset, the frame nearest to the camera moved that many metres along its view; none twice."""
     chosen: list[int] = []
     for metres in offsets[: len(index)]:
-        position = camera.position + camera.rotation[:, 2] * metres / index.metres_per_unit
+        position = camera.position + camera.rotation[:, 2] * metres
         distances = index.distances(pose_from(camera.rotation, position))
         distances[chosen] = float("inf")
         chosen.append(int(distances.argmin()))

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from hgs_nerfstudio.enhancer.config import EnhancerConfig
 from hgs_nerfstudio.enhancer.interface import Enhancer
@@ -13,7 +14,8 @@ from hgs_nerfstudio.errors import HgsError, check_format, reading
 from hgs_nerfstudio.runtime import hub, storage
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import compute_dtype
-from hgs_nerfstudio.runtime.tensor_files import save_tensors
+from hgs_nerfstudio.runtime.outputs import Outputs
+from hgs_nerfstudio.runtime.tensor_files import encoded_tensors
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "enhancer.json", "weights.safetensors"
@@ -36,35 +38,48 @@ def _network(kind: str) -> type[Enhancer]:
     raise ValueError(f"no network is called {kind}")
 
 
-def _read_ours(folder: Path) -> Enhancer:
-    description = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8-sig"))
-    check_format(folder, description["format_version"], FORMAT_VERSION)
+def restored_enhancer(description: dict, weights: dict[str, Tensor], source: object) -> Enhancer:
+    check_format(source, description["format_version"], FORMAT_VERSION)
     network = _network(description["kind"])
-    with torch.device("meta"):
+    # Drawing Difix's weights at random would take many seconds. A small network is quicker than the imports of "meta".
+    with torch.device("cpu" if description["kind"] == "compact" else "meta"), torch.random.fork_rng([]):
         enhancer = network(**description["settings"])
-    enhancer.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+    enhancer.load_state_dict(weights, assign=True)
     return enhancer.float()
+
+
+def description_of(enhancer: Enhancer) -> dict:
+    return {"format_version": FORMAT_VERSION, "kind": enhancer.kind, "settings": enhancer.settings}
+
+
+def enhancer_folder(model: str) -> Path:
+    remedy = "The enhancers compact and none need no download."
+    return SHIPPED if model == "compact" else hub.model_folder(model, remedy, DIFIX_REVISIONS.get(model))
+
+
+def enhancer_digest(config: EnhancerConfig) -> str:
+    """Changes when its pictures would: with the weights' content, and not with their place or their date."""
+    if config.is_off:
+        return "none"
+    is_pinned = config.model in DIFIX_REVISIONS and not Path(config.model).is_dir()
+    weights = DIFIX_REVISIONS[config.model] if is_pinned else hub.model_digest(enhancer_folder(config.model))
+    return storage.digest(weights, config.precision)
 
 
 def read_enhancer(model: str) -> Enhancer:
     """In fp32 on the CPU, as training needs it."""
-    remedy = "The enhancers compact and none need no download."
-    folder = SHIPPED if model == "compact" else hub.model_folder(model, remedy, DIFIX_REVISIONS.get(model))
+    folder = enhancer_folder(model)
     if model in DIFIX_REVISIONS:
         say(f"{model} is under NVIDIA's research-only licence and Stability AI's community licence.")
     with reading(folder, "The enhancer is incomplete; copy or download it again.", SafetensorError, RuntimeError):
         if (folder / DESCRIPTION).is_file():
-            enhancer = _read_ours(folder)
-        elif (folder / "model_index.json").is_file():
+            description = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8-sig"))
+            return restored_enhancer(description, load_file(folder / WEIGHTS), folder)
+        if (folder / "model_index.json").is_file():
             from hgs_nerfstudio.enhancer.difix_checkpoint import read_difix
 
-            enhancer = read_difix(folder)
-        else:
-            raise HgsError(
-                f"{folder} has no {DESCRIPTION} nor Difix's model_index.json. Give an enhancer's own folder."
-            )
-    enhancer.weight_files = sorted(folder.rglob("*.safetensors"))
-    return enhancer
+            return read_difix(folder)
+    raise HgsError(f"{folder} has no {DESCRIPTION} nor Difix's model_index.json. Give an enhancer's own folder.")
 
 
 def load_enhancer(config: EnhancerConfig, device: torch.device) -> Enhancer | None:
@@ -73,7 +88,12 @@ def load_enhancer(config: EnhancerConfig, device: torch.device) -> Enhancer | No
     return read_enhancer(config.model).for_inference(device, compute_dtype(config.precision, device))
 
 
-def save_enhancer(enhancer: Enhancer, folder: Path) -> None:
-    description = {"format_version": FORMAT_VERSION, "kind": enhancer.kind, "settings": enhancer.settings}
-    save_tensors(folder / WEIGHTS, enhancer.state_dict())
-    storage.write_text(folder / DESCRIPTION, json.dumps(description, indent=2) + "\n")
+def enhancer_outputs(folder: Path, overwrite: bool) -> Outputs:
+    return Outputs(folder, dict.fromkeys([folder / WEIGHTS, folder / DESCRIPTION]), overwrite)
+
+
+def save_enhancer(enhancer: Enhancer, folder: Path, overwrite: bool = False) -> None:
+    outputs = enhancer_outputs(folder, overwrite)
+    with outputs.writing(folder / WEIGHTS, is_precious=True) as draft:
+        draft.write_bytes(encoded_tensors(enhancer.state_dict()))
+    outputs.write(folder / DESCRIPTION, json.dumps(description_of(enhancer), indent=2) + "\n")

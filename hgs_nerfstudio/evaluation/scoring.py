@@ -1,10 +1,10 @@
 """Scoring a run or a folder of renders against a scene's photographs."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,15 +12,17 @@ import torch
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.evaluation.config import ScoreConfig
 from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
+from hgs_nerfstudio.geometry.world import scaling
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
+from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.devices import best_device
-from hgs_nerfstudio.scene.frame import Frame
-
-if TYPE_CHECKING:
-    from hgs_nerfstudio.run import Run
+from hgs_nerfstudio.scene.frame import Frame, series_of
+from hgs_nerfstudio.scene.options import SceneOptions
+from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.scene.splits import chosen_frames
 
 TRAINING = "training views"
 REGIONS = ("full", "masked")
@@ -36,7 +38,7 @@ def with_truth(frames: Sequence[Frame], truth: Path | None) -> list[Frame]:
     return [replace(frame, path=found.get(frame.stem, frame.path)) for frame in frames]
 
 
-def run_pictures(run: "Run", enhance: bool) -> Pictures:
+def run_pictures(run: Run, enhance: bool) -> Pictures:
     return lambda frame: images.to_bytes(run.render(frame.camera, enhance).rgb)
 
 
@@ -52,43 +54,68 @@ def folder_pictures(folder: Path, chosen: Sequence[tuple[Frame, Row]]) -> tuple[
     return [entry for entry in chosen if entry[1]["group"] in groups], lambda frame: images.read_rgb(found[frame.stem])
 
 
-def frames_to_score(
-    train: Sequence[Frame], targets: Sequence[Frame], metres_per_unit: float | None, config: ScoreConfig
-) -> list[tuple[Frame, Row]]:
+def run_scene(run: Run, options: SceneOptions) -> Scene:
+    """The run's scene, with the targets that `options` choose among the frames that did not train."""
+    scene = run.scene
+    fixed = {
+        "--train": bool(options.train) and not set(scene.train) <= chosen_frames(scene, options.train),
+        "--downscale-factor": options.downscale_factor != 1,
+        "--metres-per-unit": not math.isclose(options.metres_per_unit or run.metres_per_unit, run.metres_per_unit),
+    }
+    if refused := [name for name, is_changed in fixed.items() if is_changed]:
+        raise HgsError(f"A run has its own {' and '.join(refused)}. Leave that out, or score --renders against --data.")
+    if not options.target:
+        return scene
+    chosen = chosen_frames(scene, options.target) - set(scene.train)
+    if not chosen:
+        raise HgsError(f"Every frame of --target {' '.join(options.target)} trained this run, so none is a target.")
+    return replace(scene, targets=[frame for frame in scene.frames if frame in chosen])
+
+
+def frames_to_score(scene: Scene, config: ScoreConfig) -> list[tuple[Frame, Row]]:
     """Every `config.every`-th frame of each camera that has a photograph, with its group and distance."""
     if config.every < 1:
         raise HgsError("--every must be at least 1.")
-    if metres_per_unit is None:
+    if scene.metres_per_unit is None:
         say("The scene gives no scale, so levels take a unit for a metre. --metres-per-unit or --load-config sets it.")
-    targets = with_truth(targets, config.truth)
-    labelled = [(frame, TRAINING, 0.0) for frame in train]
-    for frame, gap in zip(targets, remoteness(train, targets, metres_per_unit or 1.0), strict=True):
-        labelled.append((frame, LEVEL_NAMES[gap.level], gap.metres))
-    series = defaultdict(list)
-    for frame, group, metres in labelled:
-        if frame.path.is_file():
-            series[group, frame.traversal, frame.sensor].append(
-                (frame, {"name": frame.stem, "group": group, "metres": metres})
-            )
+    in_metres, targets = (
+        scene.transformed(scaling(scene.metres_per_unit or 1.0)),
+        with_truth(scene.targets, config.truth),
+    )
+    rows = {frame: {"name": frame.stem, "group": TRAINING, "metres": 0.0} for frame in scene.train}
+    for frame, gap in zip(targets, remoteness(in_metres.train, in_metres.targets), strict=True):
+        rows[frame] = {"name": frame.stem, "group": LEVEL_NAMES[gap.level], "metres": gap.metres}
+    chosen = []
+    for split in (scene.train, targets):
+        for series in series_of(frame for frame in split if frame.path.is_file()).values():
+            chosen += [(frame, rows[frame]) for frame in series[:: config.every]]
+    if not chosen:
+        raise HgsError("None of the photographs is there to score against. Give --data the scene, or --truth a folder.")
     if withheld := sum(not frame.path.is_file() for frame in targets):
         say(f"{withheld} of {len(targets)} targets have no photograph, so no score. --truth names a folder of them.")
-    return [entry for entries in series.values() for entry in entries[:: config.every]]
+    return chosen
 
 
 def score_frames(chosen: Sequence[tuple[Frame, Row]], pictures: Pictures, config: ScoreConfig) -> list[Row]:
-    """A row a frame. Photographs are shrunk to the pictures' size."""
-    device = best_device()
-    perceptual, rows = None if config.lpips == "none" else Perceptual(config.lpips, device), []
+    """A row a frame, with masked figures if its group has any masks. Photographs are shrunk to the pictures' size."""
+    device, rows, masked_groups = best_device(), [], set()
+    perceptual = None if config.lpips == "none" else Perceptual(config.lpips, device)
     for frame, row in progress(chosen, "Scoring"):
         picture = pictures(frame)
         rgb, keep = frame.seen_by(frame.camera.resized(*picture.shape[1::-1])).load()
         image, truth = images.to_tensor(picture, device), images.to_tensor(rgb, device)
-        full = masked = measure(image, truth, None, perceptual, config.protocol)
-        if keep is not None and keep.any():
-            masked = measure(
-                image, truth, torch.from_numpy(keep).to(device)[..., None].float(), perceptual, config.protocol
-            )
-        rows.append(row | {"full": full} | ({"masked": masked} if keep is None or keep.any() else {}))
+        figures = {"full": measure(image, truth, None, perceptual, config.protocol)}
+        if keep is None:
+            figures["masked"] = figures["full"]
+        elif keep.any():
+            weights = torch.from_numpy(keep).to(device)[..., None].float()
+            figures["masked"] = measure(image, truth, weights, perceptual, config.protocol)
+        if frame.mask or keep is not None:
+            masked_groups.add(row["group"])
+        rows.append(row | figures)
+    for row in rows:
+        if row["group"] not in masked_groups:
+            del row["masked"]
     return rows
 
 

@@ -14,7 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from hgs_nerfstudio.enhancer.compact import Compact
 from hgs_nerfstudio.enhancer.interface import Enhancer
-from hgs_nerfstudio.enhancer.weights import DESCRIPTION, read_enhancer, save_enhancer
+from hgs_nerfstudio.enhancer.weights import enhancer_outputs, read_enhancer, save_enhancer
 from hgs_nerfstudio.errors import HgsError, check_format
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
 from hgs_nerfstudio.finetuning.pairs import Pair, PairList
@@ -57,11 +57,8 @@ def _optimizer(config: FinetuneConfig, parameters: list[Tensor]) -> torch.optim.
     return SOAP(parameters, config.learning_rate, betas=(0.95, 0.99), precondition_frequency=20)
 
 
-def _starting_network(config: FinetuneConfig, state: dict | None) -> Enhancer:
+def _starting_network(config: FinetuneConfig) -> Enhancer:
     torch.manual_seed(config.seed)
-    if state and config.model in ("new", "compact"):
-        # What these two names stand for differs between releases, and the state holds every weight.
-        return Compact.shaped_for(state["weights"])
     enhancer = Compact() if config.model == "new" else read_enhancer(config.model)
     if enhancer.kind == "difix":
         from hgs_nerfstudio.finetuning.adapters import unfreeze
@@ -72,7 +69,14 @@ def _starting_network(config: FinetuneConfig, state: dict | None) -> Enhancer:
 
 
 class Finetuning:
-    def __init__(self, pairs: Sequence[Path], weights: Sequence[float], output: Path, config: FinetuneConfig) -> None:
+    def __init__(
+        self,
+        pairs: Sequence[Path],
+        weights: Sequence[float],
+        output: Path,
+        config: FinetuneConfig,
+        overwrite: bool = False,
+    ) -> None:
         self.lists, self.output, self.config = [PairList(path) for path in pairs], output, config
         self.weights = list(weights) or [len(source.train) for source in self.lists]
         if not pairs or len(self.weights) != len(pairs) or min(self.weights) < 0 or not sum(self.weights) > 0:
@@ -82,8 +86,8 @@ class Finetuning:
                 "--batch-size, --validate-every and --save-every must be at least 1, and --steps at least 0."
             )
         self.state_path = output / "training" / "state.pt"
-        if (output / DESCRIPTION).exists() and not self.state_path.exists():
-            raise HgsError(f"{output} holds an enhancer already. Choose another --output.")
+        # A fine-tuning that continues replaces its own earlier result.
+        enhancer_outputs(output, overwrite or self.state_path.exists())
         storage.check_writable(self.state_path.parent)
         start_kernel_threads()
         device = best_device()
@@ -96,7 +100,7 @@ class Finetuning:
         self.device = self.accelerator.device
         self.perceptual = Perceptual(config.lpips, self.device, dtype) if config.lpips_weight else None
         state = self._stored_state()
-        self.enhancer = _starting_network(config, state)
+        self.enhancer = _starting_network(config)
         self.learning = {name: p for name, p in self.enhancer.named_parameters() if p.requires_grad}
         optimizer = _optimizer(config, list(self.learning.values()))
         self.network, self.optimizer = self.accelerator.prepare(self.enhancer, optimizer)
@@ -126,8 +130,7 @@ class Finetuning:
             return None
         state = read_state(self.state_path)
         check_format(self.state_path, state["format_version"], FORMAT_VERSION)
-        started = asdict(FinetuneConfig()) | state["recipe"]
-        if changed := [name for name, value in self._recipe().items() if started[name] != value]:
+        if changed := [name for name, value in self._recipe().items() if state["recipe"][name] != value]:
             raise HgsError(
                 f"{self.output} was started with other {', '.join(changed)}. Keep those, or choose another --output."
             )
@@ -187,7 +190,12 @@ class Finetuning:
             for step in range(first, config.steps):
                 self._step(step)
             return
-        storage.sweep(self.output)
+        with storage.owning(self.output):
+            self._lead()
+
+    def _lead(self) -> None:
+        """The main process also validates and saves."""
+        config, first = self.config, self.first_step
         with SummaryWriter(str(self.state_path.parent), purge_step=first + 1 if first else None) as log:
             if first == 0:
                 self._validate(0, log)
@@ -202,5 +210,5 @@ class Finetuning:
             from hgs_nerfstudio.finetuning.adapters import merge_adapters
 
             merge_adapters(self.enhancer)
-        save_enhancer(self.enhancer, self.output)
+        save_enhancer(self.enhancer, self.output, overwrite=True)
         say(f"The enhancer is in {self.output}")

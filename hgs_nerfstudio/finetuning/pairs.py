@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +18,7 @@ from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress
 from hgs_nerfstudio.scene.frame import Frame
-
-if TYPE_CHECKING:
-    from hgs_nerfstudio.plugin.pipeline import HybridPipeline
+from hgs_nerfstudio.street.street import Street
 
 FORMAT_VERSION = 1
 LIST_NAME = "pairs.json"
@@ -35,11 +33,11 @@ class Pair(NamedTuple):
     """[H, W, 1]"""
 
 
-def write_pairs(pipeline: "HybridPipeline", root: Path, name: str, every: int) -> dict[str, dict]:
+def write_pairs(street: Street, root: Path, name: str, every: int) -> dict[str, dict]:
     """Write the targets' pairs below root/name, and return their entries."""
 
     def written(frame: Frame) -> dict:
-        view, (rgb, keep) = pipeline.splat_view(frame.camera), frame.load()
+        view, (rgb, keep) = street.view(frame.camera), frame.load()
         assert view.camera is not None and view.depth is not None
         paths = {key: f"{name}/{key}/{frame.stem}.png" for key in ("image", "target_image", "mask")}
         paths["depth"] = f"{name}/depth/{frame.stem}.npy"
@@ -50,17 +48,19 @@ def write_pairs(pipeline: "HybridPipeline", root: Path, name: str, every: int) -
             np.save(draft, view.depth.cpu().numpy())
         return paths | {"camera": view.camera.to_dict()}
 
-    reference = lru_cache(None)(lambda index: written(pipeline.model.frames[index]))
-    targets, entries = [frame for frame in pipeline.datamanager.targets if frame.path.is_file()], {}
+    reference = lru_cache(None)(lambda index: written(street.recording.scene.train[index]))
+    targets, entries = [frame for frame in street.recording.scene.targets if frame.path.is_file()], {}
     for frame in progress(targets[::every], "Writing pairs"):
-        references = list(map(reference, choose_references(pipeline.model.pose_index, frame.camera, REFERENCE_OFFSETS)))
+        references = list(
+            map(reference, choose_references(street.recording.pose_index, frame.camera, REFERENCE_OFFSETS))
+        )
         extra = {"ref_image": references[0]["target_image"], "prompt": PROMPT, "references": references}
         entries[f"{name}/{frame.stem}"] = written(frame) | extra
     return entries
 
 
-def write_list(root: Path, train: dict[str, dict], test: dict[str, dict]) -> None:
-    storage.write_text(root / LIST_NAME, json.dumps({"format_version": FORMAT_VERSION, "train": train, "test": test}))
+def pair_list(train: dict[str, dict], test: dict[str, dict]) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, "train": train, "test": test})
 
 
 def _read_file(path: Path, kind: str) -> np.ndarray:
@@ -101,7 +101,7 @@ class PairList:
                 self._tensor(source, k, device) for k in ("target_image", "depth", "mask", "image")
             )
             assert rgb is not None
-            return View(rgb, Camera.from_dict(source["camera"]) if "camera" in source else None, depth, keep, render)
+            return View(rgb, Camera(**source["camera"]) if "camera" in source else None, depth, keep, render)
 
         real = photograph(entry)
         assert real.render is not None

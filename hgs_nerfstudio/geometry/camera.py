@@ -1,13 +1,35 @@
 """The one camera type: a posed pinhole with x right, y down and z forward. Pixel centres lie at half integers."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hgs_nerfstudio.errors import HgsError
+
 # Multiplies a pose's columns to switch between our axes and those of OpenGL and nerfstudio, either way.
 FLIP_YZ = np.array([1.0, -1.0, -1.0, 1.0])
+LAST_ROW = np.array([0.0, 0.0, 0.0, 1.0])
+# Poses written with two or three decimals are this far from rigid.
+RIGID_TOLERANCE = 1e-2
+
+
+def as_pose(matrix: Any) -> np.ndarray:
+    """A 4×4 or 3×4 array, tensor or list of rows, as a float64 [4, 4]."""
+    try:
+        pose = np.asarray(matrix.detach().cpu().double() if isinstance(matrix, Tensor) else matrix, np.float64)
+    except (TypeError, ValueError) as error:
+        raise HgsError(f"A pose must be a 4×4 matrix of numbers ({error}).") from error
+    if pose.shape not in ((4, 4), (3, 4)):
+        raise HgsError(f"A pose must be a 4×4 camera-to-world matrix, and this one has the shape {pose.shape}.")
+    return pose if len(pose) == 4 else np.vstack([pose, LAST_ROW])
+
+
+def flip_axes(pose: Any) -> np.ndarray:
+    """From our camera axes to those of OpenGL and nerfstudio (y up, z back), or back again."""
+    return as_pose(pose) * FLIP_YZ
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +42,13 @@ class Camera:
     cy: float
     width: int
     height: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pose", as_pose(self.pose))
+        for name in ("fx", "fy", "cx", "cy"):
+            object.__setattr__(self, name, float(getattr(self, name)))
+        for name in ("width", "height"):
+            object.__setattr__(self, name, round(float(getattr(self, name))))
 
     @property
     def position(self) -> np.ndarray:
@@ -46,14 +75,17 @@ class Camera:
         """From world directions to homogeneous coordinates in which the image spans −1 to 1, as grid_sample has it."""
         return np.array([[2 / self.width, 0, -1], [0, 2 / self.height, -1], [0, 0, 1]]) @ self.matrix @ self.rotation.T
 
-    def is_valid(self) -> bool:
-        if (
-            np.shape(self.pose) != (4, 4)
-            or not np.isfinite([*self.pose.flat, self.fx, self.fy, self.cx, self.cy]).all()
-        ):
-            return False
-        is_rigid = np.abs(self.rotation.T @ self.rotation - np.eye(3)).max() < 1e-2 and np.linalg.det(self.rotation) > 0
-        return bool(is_rigid and self.fx > 0 and self.fy > 0)
+    def fault(self) -> str | None:
+        """What keeps it from being a camera, in words that follow "The camera"."""
+        if not np.isfinite([*self.pose.flat, self.fx, self.fy, self.cx, self.cy]).all():
+            return "has numbers that are not finite"
+        if np.abs(self.pose[3] - LAST_ROW).max() > 1e-4:
+            return f"has a pose whose last row is {self.pose[3].round(3).tolist()}, not 0 0 0 1: is it transposed?"
+        if np.abs(self.rotation.T @ self.rotation - np.eye(3)).max() > RIGID_TOLERANCE:
+            return "has a pose that is scaled or sheared"
+        if np.linalg.det(self.rotation) < 0:
+            return "has a pose that is mirrored"
+        return None if self.fx > 0 and self.fy > 0 else "has a focal length that is not positive"
 
     def at(self, pose: np.ndarray) -> "Camera":
         return replace(self, pose=pose)
@@ -66,6 +98,14 @@ class Camera:
     def window(self, left: int, top: int, width: int, height: int) -> "Camera":
         return replace(self, cx=self.cx - left, cy=self.cy - top, width=width, height=height)
 
+    def turned(self, quarters: int) -> "Camera":
+        """The camera whose picture is this one's turned anticlockwise by so many quarters, as by np.rot90."""
+        camera = self
+        for _ in range(quarters % 4):
+            pose = camera.pose[:, [1, 0, 2, 3]] * [1, -1, 1, 1]
+            camera = Camera(pose, camera.fy, camera.fx, camera.cy, camera.width - camera.cx, *camera.size[::-1])
+        return camera
+
     def shrunk(self, factor: float) -> "Camera":
         return self.resized(*(max(1, int(side / factor + 1e-6)) for side in self.size))
 
@@ -75,10 +115,6 @@ class Camera:
     def to_dict(self) -> dict:
         """Plain numbers, for JSON and checkpoints."""
         return {key: np.asarray(value).tolist() for key, value in vars(self).items()}
-
-    @staticmethod
-    def from_dict(stored: dict) -> "Camera":
-        return Camera(**stored).at(np.array(stored["pose"]))
 
     def rays(self, device: torch.device | str = "cpu") -> Tensor:
         """[H, W, 3] world directions through the pixel centres, of unit depth."""

@@ -8,6 +8,10 @@ from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
 
+# A ray that falls by less than this, for each unit of depth, meets the ground too far away to tell where.
+MIN_DESCENT = 0.02
+RAY_STEPS = 4
+
 
 class Ground(NamedTuple):
     heights: Tensor
@@ -16,10 +20,13 @@ class Ground(NamedTuple):
     """[3, 3] the grid's x, y and up as rows, in the world"""
     origin: Tensor
     cell: float
-    """The side of a cell, in world units."""
+    """The side of a cell."""
 
     def to(self, device: torch.device) -> "Ground":
         return Ground(self.heights.to(device), self.axes.to(device), self.origin.to(device), self.cell)
+
+    def stored(self) -> dict:
+        return self.to(torch.device("cpu"))._asdict()
 
     def height_above(self, points: Tensor) -> Tensor:
         """For [..., 3] world points; NaN off the grid."""
@@ -36,9 +43,9 @@ class Ground(NamedTuple):
         """[H, W] where each ray that points down meets the ground; NaN elsewhere."""
         rays = camera.rays(self.axes.device)
         position, descent = rays.new_tensor(camera.position), -(rays @ self.axes[2])
-        descent = descent.where(descent > 0.02, torch.nan)
+        descent = descent.where(descent > MIN_DESCENT, torch.nan)
         depth = self.height_above(position) / descent
-        for _ in range(4):
+        for _ in range(RAY_STEPS):
             depth = depth + self.height_above(torch.addcmul(position, rays, depth[..., None])) / descent
         return depth.where(depth > 0, torch.nan)
 

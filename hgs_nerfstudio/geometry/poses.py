@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hgs_nerfstudio.geometry import quaternions
 from hgs_nerfstudio.geometry.camera import Camera
 
 ROTATION_WEIGHT = 10.0
@@ -30,19 +31,18 @@ def interpolate(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
 class PoseIndex:
     """The paper's pose distance to a set of cameras: metres + 10 · min(‖q − q′‖, ‖q + q′‖)."""
 
-    def __init__(self, cameras: Sequence[Camera], metres_per_unit: float) -> None:
+    def __init__(self, cameras: Sequence[Camera]) -> None:
         poses = np.stack([camera.pose for camera in cameras])
         self._positions = poses[:, :3, 3]
-        self._quaternions = Rotation.from_matrix(poses[:, :3, :3]).as_quat()
-        self.metres_per_unit = metres_per_unit
+        self._quaternions = quaternions.from_matrix(poses[:, :3, :3])
 
     def __len__(self) -> int:
         return len(self._positions)
 
     def distances(self, pose: np.ndarray) -> np.ndarray:
-        quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
+        quaternion = quaternions.from_matrix(pose[:3, :3])
         turn = np.minimum(*(np.linalg.norm(self._quaternions + sign * quaternion, axis=1) for sign in (-1, 1)))
-        return self.metres_per_unit * np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
+        return np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
 
     def weights(self, pose: np.ndarray) -> np.ndarray:
         """Shares for blending what is known at each camera: all on one at its own pose, and smooth in between."""

@@ -1,8 +1,21 @@
-"""Quaternions as [..., 4] tensors: w, x, y, z."""
+"""Quaternions, whose order is always w, x, y, z."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 from torch import Tensor
+
+
+def from_matrix(rotation: np.ndarray) -> np.ndarray:
+    """[..., 3, 3] to [..., 4]."""
+    return Rotation.from_matrix(rotation).as_quat(scalar_first=True)
+
+
+def to_matrix(quaternion: ArrayLike) -> np.ndarray:
+    """[..., 4], of any length, to [..., 3, 3]."""
+    return Rotation.from_quat(quaternion, scalar_first=True).as_matrix()
 
 
 def multiply(first: Tensor, second: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import pose_from, unit
+from hgs_nerfstudio.geometry.vehicle import Vehicle
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +19,39 @@ class Similarity:
     origin: np.ndarray
     scale: float
 
+    @staticmethod
+    def from_matrix(matrix: np.ndarray, scale: float) -> "Similarity":
+        """From nerfstudio's form: a rigid [3, 4] matrix, and then a scale."""
+        rotation = matrix[:3, :3]
+        return Similarity(rotation, -np.linalg.solve(rotation, matrix[:3, 3]), float(scale))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """[3, 4] without the scale."""
+        return np.c_[self.rotation, -self.rotation @ self.origin]
+
     def points(self, points: np.ndarray) -> np.ndarray:
         return self.scale * (points - self.origin) @ self.rotation.T
 
+    def pose(self, pose: np.ndarray) -> np.ndarray:
+        return pose_from(self.rotation @ pose[:3, :3], self.points(pose[:3, 3]))
+
     def camera(self, camera: Camera) -> Camera:
-        return camera.at(pose_from(self.rotation @ camera.rotation, self.points(camera.position)))
+        return camera.at(self.pose(camera.pose))
+
+    def vehicle(self, vehicle: Vehicle) -> Vehicle:
+        return Vehicle(self.pose(vehicle.pose), self.scale * vehicle.travelled)
+
+    def scaled(self, factor: float) -> "Similarity":
+        """This change, and then every length times `factor`."""
+        return Similarity(self.rotation, self.origin, self.scale * factor)
 
     def inverse(self) -> "Similarity":
         return Similarity(self.rotation.T, -self.scale * self.rotation @ self.origin, 1 / self.scale)
+
+
+def scaling(factor: float) -> Similarity:
+    return Similarity(np.eye(3), np.zeros(3), factor)
 
 
 def up_direction(cameras: Sequence[Camera]) -> np.ndarray:

@@ -10,15 +10,16 @@ import cv2
 import numpy as np
 import torch
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.runtime.storage import atomic
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
-STAMP = "hybrid-gs"
 MAX_PIXELS = 64_000_000
+HALF_BRIGHT = 127
+# A mask with more levels than this is a soft one, and not a map of labels.
+MAX_LABELS = 64
 
 
 def is_image(path: Path) -> bool:
@@ -63,10 +64,16 @@ def read_rgb(path: Path) -> np.ndarray:
 
 
 def read_bright(path: Path) -> np.ndarray:
-    """[H, W] where a mask file is set, whether it counts to 1 or to 255."""
+    """[H, W] where a mask file is set: bright or labelled, and not transparent."""
     with opened(path) as image:
-        values = np.asarray(image) if image.mode in ("1", "L", "I", "I;16") else to_pixels(image)[..., :3].max(-1)
-    return values > (127 if values.max() > 1 else 0)
+        is_plain = image.mode in ("1", "L", "I", "I;16") and not image.has_transparency_data
+        pixels, is_lossy = np.asarray(image)[..., None] if is_plain else to_pixels(image), image.format == "JPEG"
+    values = pixels[..., :3].max(-1)
+    levels = np.flatnonzero(np.bincount(values.clip(0, 2**16).ravel()))
+    is_dim = levels[-1] <= HALF_BRIGHT
+    holds_labels = not is_lossy and len(levels) <= MAX_LABELS and (levels[0] == 0 or is_dim)
+    is_set = values > (0 if holds_labels or levels[-1] <= 1 else HALF_BRIGHT)
+    return is_set & (pixels[..., 3] > HALF_BRIGHT) if pixels.shape[2] == 4 else is_set
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
@@ -96,19 +103,11 @@ def encoded(pixels: np.ndarray, suffix: str, **options: Any) -> bytes:
     return file.getvalue()
 
 
-def write_image(path: Path, pixels: np.ndarray, stamp: str | None = None) -> None:
-    """A PNG's `stamp` records what it was made from, so that a later run can tell whether it is still good."""
-    notes = PngInfo()
-    if stamp is not None:
-        notes.add_text(STAMP, stamp)
+def write_image(path: Path, pixels: np.ndarray) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(encoded(pixels, path.suffix, pnginfo=notes))
+        draft.write_bytes(encoded(pixels, path.suffix))
 
 
-def read_stamp(path: Path) -> str | None:
-    """None for a missing file, or one that is not ours."""
-    try:
-        with Image.open(path) as image:
-            return image.info.get(STAMP)
-    except OSError:
-        return None
+def decoded(content: bytes) -> np.ndarray:
+    """The pixels of what `encoded` gave."""
+    return np.array(Image.open(io.BytesIO(content)))

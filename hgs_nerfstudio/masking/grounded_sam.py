@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
+from itertools import chain
 from typing import Any
 
 import cv2
@@ -15,8 +16,9 @@ from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.masking.config import MaskConfig
 from hgs_nerfstudio.runtime import hub, storage
 from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.outputs import Outputs
 from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.scene.generated_masks import mask_paths
+from hgs_nerfstudio.scene.generated_masks import cached_masks, mask_paths
 
 BOXES_AT_ONCE = 16
 # Object masks grow by this share of the image's width, to take in blurred outlines.
@@ -81,26 +83,27 @@ def make_masks(frames: Sequence[Frame], config: MaskConfig, device: torch.device
         hub.model_folder(name, "--detector and --segmenter take either.")
         for name in (config.detector, config.segmenter)
     )
-    stamp = storage.digest(
-        astuple(config), storage.file_states(p for f in folders for p in sorted(f.glob("*.safetensors")))
-    )
-    paths = {frame: mask_paths(frame.path) for frame in frames}
-    todo = [frame for frame in frames if images.read_stamp(paths[frame][0]) != stamp]
+    key = storage.digest(astuple(config), [hub.model_digest(folder) for folder in folders])
+    paths = {frame: mask_paths(frame.path, cached_masks()) for frame in frames}
+    # The cache is ours alone.
+    outputs = Outputs(cached_masks(), dict.fromkeys(chain(*paths.values()), key), overwrite=True)
+    wanted = 2 if config.sky_prompts else 1
+    todo = [frame for frame in frames if not all(map(outputs.is_current, paths[frame][:wanted]))]
     if len(todo) < len(frames):
         say(f"{len(frames) - len(todo)} of {len(frames)} frames are masked already; continuing with the rest.")
     if not todo:
         return
     detector, segmenter = Detector(config, device), Segmenter(config, device)
     for frame in progress(todo, "Masking"):
-        rgb, (moving_path, sky_path) = frame.pixels()[..., :3].copy(), paths[frame]
-        moving, sky = segmenter.masks(
-            rgb, [detector.boxes(rgb, prompts) for prompts in (config.prompts, config.sky_prompts)]
-        )
+        moving_path, sky_path = paths[frame]
+        # The models know upright pictures, and a mask lies as its photograph does.
+        rgb = np.rot90(frame.pixels()[..., :3], frame.turns).copy()
+        boxes = [detector.boxes(rgb, prompts) for prompts in (config.prompts, config.sky_prompts)]
+        moving, sky = (np.rot90(mask, -frame.turns).copy() for mask in segmenter.masks(rgb, boxes))
         margin = 2 * round(MARGIN * rgb.shape[1]) + 1
-        # This file comes last and vouches for the other, so an old one must not outlast a kill between them.
-        moving_path.unlink(missing_ok=True)
         if config.sky_prompts:
-            images.write_image(sky_path, sky)
+            outputs.write(sky_path, images.encoded(sky, ".png"))
         else:
             sky_path.unlink(missing_ok=True)
-        images.write_image(moving_path, cv2.dilate(moving.astype(np.uint8), np.ones((margin, margin))) > 0, stamp)
+        grown = cv2.dilate(moving.astype(np.uint8), np.ones((margin, margin))) > 0
+        outputs.write(moving_path, images.encoded(grown, ".png"))

@@ -2,19 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from hgs_nerfstudio.geometry.camera import FLIP_YZ, Camera
-from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.geometry.camera import Camera, flip_axes
+from hgs_nerfstudio.run import Run
+from hgs_nerfstudio.scene.frame import Frame, series_of
 
 
-def write_camera_path(path: Path, cameras: Sequence[Camera], fps: int) -> None:
+def describe_camera_path(run: Run, frames: Sequence[Frame], fps: int) -> str:
+    """The way of the first frame's camera, as JSON."""
+    recording, series = run.street.recording, next(iter(series_of(frames).values()))
+    cameras = [recording.to_nerfstudio.camera(recording.from_dataset.camera(frame.camera)) for frame in series]
+
     def lens(camera: Camera) -> dict[str, float]:
         return {"fov": np.degrees(camera.vertical_fov), "aspect": camera.width / camera.height}
 
-    matrices = [(camera.pose * FLIP_YZ).ravel().tolist() for camera in cameras]
+    matrices = [flip_axes(camera.pose).ravel().tolist() for camera in cameras]
     pairs, timing = list(zip(matrices, cameras, strict=True)), {"override_transition_enabled": False}
     description = {
         "camera_type": "perspective",
@@ -29,4 +33,4 @@ def write_camera_path(path: Path, cameras: Sequence[Camera], fps: int) -> None:
         "keyframes": [{"matrix": matrix} | lens(camera) | timing for matrix, camera in pairs],
         "camera_path": [{"camera_to_world": matrix} | lens(camera) for matrix, camera in pairs],
     }
-    storage.write_text(path, json.dumps(description))
+    return json.dumps(description)

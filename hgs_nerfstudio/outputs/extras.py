@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hgs_nerfstudio.errors import HgsError
+
 
 @dataclass(frozen=True)
 class Extras:
@@ -17,3 +19,7 @@ class Extras:
     """Write transforms.json, with poses, intrinsics and timestamps, so that the folder is itself a scene."""
     fps: int = 10
     """The frame rate of videos and camera paths."""
+
+    def __post_init__(self) -> None:
+        if self.fps < 1:
+            raise HgsError(f"--fps is {self.fps}; it must be at least 1.")

@@ -7,23 +7,22 @@ import torch
 from nerfstudio.cameras.cameras import Cameras, CameraType
 
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.geometry.camera import FLIP_YZ, Camera
-from hgs_nerfstudio.geometry.poses import pose_from
+from hgs_nerfstudio.geometry.camera import Camera, flip_axes
 
 
-def to_nerfstudio(cameras: Sequence[Camera]) -> Cameras:
+def to_nerfstudio_cameras(cameras: Sequence[Camera]) -> Cameras:
     def column(name: str) -> torch.Tensor:
         values = torch.tensor([[getattr(camera, name)] for camera in cameras])
         return values if name in ("width", "height") else values.float()
 
-    poses = torch.from_numpy(np.stack([camera.pose[:3] * FLIP_YZ for camera in cameras])).float()
+    poses = torch.from_numpy(np.stack([flip_axes(camera.pose)[:3] for camera in cameras])).float()
     return Cameras(poses, **{name: column(name) for name in ("fx", "fy", "cx", "cy", "width", "height")})
 
 
-def from_nerfstudio(camera: Cameras) -> Camera:
+def from_nerfstudio_camera(camera: Cameras) -> Camera:
     """The pinhole of a single camera."""
     if camera.camera_type.item() not in (CameraType.PERSPECTIVE.value, CameraType.FISHEYE.value):
         raise HgsError(f"{CameraType(camera.camera_type.item()).name} cameras are not supported. Use perspective ones.")
-    pose = camera.camera_to_worlds.detach().cpu().double().numpy().reshape(-1, 4)[:3] * FLIP_YZ
+    pose = flip_axes(camera.camera_to_worlds.reshape(-1, 4)[:3])
     lens = camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height
-    return Camera(pose_from(pose[:, :3], pose[:, 3]), *(value.item() for value in lens))
+    return Camera(pose, *(value.item() for value in lens))

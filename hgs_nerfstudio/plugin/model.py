@@ -1,6 +1,8 @@
-"""Splatfacto on either device, with the street's priors and an enhancer after it."""
+"""Splatfacto as the trainer of a Street. It is the border between nerfstudio's frame and the street's metres."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,93 +11,86 @@ import torch.nn.functional as F
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.data.scene_box import OrientedBox
 from nerfstudio.models.splatfacto import SplatfactoModel
-from nerfstudio.utils.colors import get_color
 from torch import Tensor, nn
 
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.geometry.corrections import PoseCorrections
-from hgs_nerfstudio.geometry.poses import PoseIndex
+from hgs_nerfstudio.geometry.camera import FLIP_YZ, LAST_ROW, Camera
 from hgs_nerfstudio.imaging import losses
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
-from hgs_nerfstudio.plugin.cameras import from_nerfstudio
-from hgs_nerfstudio.plugin.model_config import FULL_RUN, HybridModelConfig, fitted
-from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
-from hgs_nerfstudio.raster.types import SH_DC
+from hgs_nerfstudio.plugin.cameras import from_nerfstudio_camera
+from hgs_nerfstudio.plugin.model_config import HybridModelConfig
+from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
-from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.splats import growth, priors
-from hgs_nerfstudio.splats.exposure import Exposure
-from hgs_nerfstudio.splats.start import Layer, assemble, distance_to_cameras
-from hgs_nerfstudio.survey.survey import Survey
+from hgs_nerfstudio.splats import priors
+from hgs_nerfstudio.splats.growth import Growth, Ledger, Schedule
+from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
+from hgs_nerfstudio.street.street import Look, SplatRender, Street
 
-NEAR_METRES = 0.2
+# The priors are applied every so many steps.
 HOLD_EVERY = 8
-MIN_GROWTH_ROUNDS = 10
 Outputs = dict[str, Tensor]
 
 
 class HybridModel(SplatfactoModel):
-    """Built empty; `begin` or a checkpoint fills it."""
+    """Built empty; `adopt` gives it a street to train."""
 
     config: HybridModelConfig
-    post_process: Callable[[Camera, Outputs], Tensor] | None = None
-    """Turns a finished render into its `rgb`. Not a submodule, so no checkpoint holds it."""
-
-    def __init__(self, config: HybridModelConfig, frames: list[Frame], **kwargs: Any) -> None:
-        self.frames = frames
-        super().__init__(config, num_train_data=len(frames), **kwargs)
+    street: Street
+    post_process: Callable[[Camera, SplatRender], Tensor]
+    """Turns a finished render into its `rgb`."""
 
     def populate_modules(self) -> None:
         self.gauss_params = nn.ParameterDict({name: nn.Parameter(torch.empty(0)) for name in Gaussians._fields})
         self.camera_optimizer = self.config.camera_optimizer.setup(num_cameras=self.num_train_data, device="cpu")
-        self.exposure = Exposure(self.frames) if self.config.street.exposure else None
         self.step, self.total_steps = 0, FULL_RUN
         self.crop_box: OrientedBox | None = None
-        colour = self.config.background_color
-        self.background_color = torch.full((3,), 0.5) if colour == "random" else get_color(colour)
 
-    def begin(self, survey: Survey, layers: list[Layer]) -> None:
-        gaussians, parts = assemble(layers, self.config.sh_degree)
-        reach = distance_to_cameras(gaussians.means, [frame.camera for frame in self.frames])
-        self._adopt(gaussians._asdict())
-        ledger = growth.new_ledger(parts, reach, gaussians.features_dc.clone())
-        self.set_extra_state({"survey": survey.stored(), "ledger": ledger, "step": 0, "total_steps": self.total_steps})
+    def adopt(self, street: Street, ledger: Ledger) -> None:
+        """The street's Gaussians and exposure become this model's parameters, so it shows every step."""
+        self.street, self.exposure = street, street.exposure
+        self.ledger = {name: values.to(self.device) for name, values in ledger.items()}
+        self.background_color = torch.tensor(street.look.background)
+        for name, values in street.gaussians._asdict().items():
+            self.gauss_params[name] = nn.Parameter(values.to(self.device).contiguous())
+        self._share_parameters()
 
-    def _adopt(self, parameters: Mapping[str, Tensor]) -> None:
-        for name in Gaussians._fields:
-            self.gauss_params[name] = nn.Parameter(parameters[name].to(self.device).contiguous())
-
-    def get_extra_state(self) -> dict:
-        progress = {"step": self.step, "total_steps": self.total_steps}
-        return {"survey": self.survey.stored(), "ledger": self.ledger} | progress
-
-    def set_extra_state(self, state: dict) -> None:
-        self.step, self.total_steps = state["step"], state["total_steps"]
-        self.survey = survey = Survey.restored(state["survey"])
-        self.ledger = {name: values.to(self.device) for name, values in state["ledger"].items()}
-        self._ground = survey.ground and survey.ground.to(self.device)
-        self._rates: dict[str, Tensor] = {}
+    def _share_parameters(self) -> None:
+        """After the parameters have been replaced."""
+        self.street.gaussians, self.street.parts = Gaussians(**self.gauss_params), self.ledger["parts"]
+        self._rates = priors.row_rates(self.ledger["parts"], self.ledger["reach"])
         # The rows that each step since the priors were last applied has changed. None stands for any.
         self._moved: list[Tensor] | None = None
-        cameras = [frame.camera for frame in self.frames]
-        self.pose_index = PoseIndex(cameras, survey.metres_per_unit)
-        keyframes = [cameras[index] for index in survey.keyframes]
-        self.corrections = PoseCorrections(keyframes, survey.poses.numpy(), survey.metres_per_unit)
 
-    def load_state_dict(self, state: Mapping[str, Any], **kwargs: Any) -> None:
-        self._adopt({name: state[f"gauss_params.{name}"] for name in Gaussians._fields})
-        nn.Module.load_state_dict(self, state, **kwargs)
+    def get_extra_state(self) -> dict:
+        street = self.street
+        return {
+            "step": self.step,
+            "total_steps": self.total_steps,
+            "ledger": self.ledger,
+            "ground": street.ground and street.ground.stored(),
+            "inverse_depths": dict(street.inverse_depths),
+            "look": street.look._asdict(),
+            "sensor_of": street.exposure and street.exposure.sensor_of,
+        }
+
+    # What nerfstudio's exporter and viewer read is in nerfstudio's frame.
+    @property
+    def means(self) -> Tensor:
+        return self.gauss_params["means"] / self.street.recording.nerfstudio_unit
 
     @property
-    def gaussians(self) -> Gaussians:
-        return Gaussians(**self.gauss_params)
+    def scales(self) -> Tensor:
+        return self.gauss_params["scales"] - math.log(self.street.recording.nerfstudio_unit)
+
+    @property
+    def num_points(self) -> int:
+        return len(self.gauss_params["means"])
 
     # Degree 0 is plain spherical harmonics here, where splatfacto switches to a sigmoid.
     @property
     def colors(self) -> Tensor:
-        return self.features_dc * SH_DC + 0.5
+        return self.street.gaussians.base_colours
 
     @property
     def shs_0(self) -> Tensor:
@@ -104,74 +99,62 @@ class HybridModel(SplatfactoModel):
     def get_param_groups(self) -> dict[str, list[nn.Parameter]]:
         return super().get_param_groups() | ({"exposure": list(self.exposure.parameters())} if self.exposure else {})
 
-    def _fitted(self, steps: int) -> int:
-        return fitted(steps, self.total_steps)
-
     def _get_downscale_factor(self) -> int:
-        doublings = self.step // self._fitted(self.config.resolution_schedule)
+        doublings = self.step // fitted(self.config.resolution_schedule, self.total_steps)
         return 2 ** max(self.config.num_downscales - doublings, 0) if self.training else 1
 
-    def rasterize(self, camera: Camera, gaussians: Gaussians | None = None, pose: Tensor | None = None) -> Raster:
-        settings = Settings(
-            min(self.step // self._fitted(self.config.sh_degree_interval), self.config.sh_degree),
-            NEAR_METRES / self.survey.metres_per_unit,
-            antialiased=self.config.rasterize_mode == "antialiased",
-            inverse_depth=self._uses_inverse_depth,
-            absgrad=self.config.use_absgrad,
-        )
-        return rasterize(self.gaussians if gaussians is None else gaussians, camera, settings, pose)
+    def _in_metres(self, camera: Cameras) -> Camera:
+        return self.street.recording.to_nerfstudio.inverse().camera(from_nerfstudio_camera(camera))
 
-    @property
-    def _uses_inverse_depth(self) -> bool:
-        return self.config.street.sky or self.config.street.depth_weight > 0
+    def _nudged_pose(self, camera: Camera, index: int) -> Tensor:
+        """[3, 4] with the camera optimiser's nudge, which is in nerfstudio's axes and unit."""
+        nudge = self.camera_optimizer(torch.tensor([index], device=self.device))[0]
+        flip = nudge.new_tensor(FLIP_YZ)
+        to_metres = nudge.new_tensor([1, 1, 1, self.street.recording.nerfstudio_unit])
+        nudge = torch.cat([nudge * flip * flip[:3, None] * to_metres, nudge.new_tensor(LAST_ROW[None])])
+        return nudge.new_tensor(camera.pose[:3]) @ nudge
 
-    def _colour(self, raster: Raster, camera: Camera, background: Tensor) -> Tensor:
-        rgb = torch.addcmul(raster.rgb, 1 - raster.alpha, background)
-        return rgb * self.exposure(self.pose_index.weights(camera.pose), *camera.size) if self.exposure else rgb
-
-    def render_for_training(self, camera: Camera, index: int | None) -> Outputs:
+    def render_for_training(self, camera: Camera, index: int | None = None) -> Outputs:
         """`index` is that of the training frame, or None for a pseudo view."""
-        camera, pose = camera.shrunk(self._get_downscale_factor()), None
-        corrected = self.corrections.apply(camera)
-        if index is not None and self.config.camera_optimizer.mode != "off":
-            # The optimiser's nudge is in nerfstudio's camera axes.
-            flip = self.means.new_tensor([1, -1, -1, 1])
-            nudge = self.camera_optimizer(torch.tensor([index], device=self.device))[0] * flip * flip[:3, None]
-            pose = flip.new_tensor(corrected.pose[:3]) @ torch.cat([nudge, flip.new_tensor([[0, 0, 0, 1]])])
-        self._raster = raster = self.rasterize(corrected, pose=pose)
-        return {"rgb": self._colour(raster, camera, self._get_background_color()), "inverse_depth": raster.depth}
+        camera = camera.shrunk(self._get_downscale_factor())
+        pose = (
+            self._nudged_pose(camera, index)
+            if index is not None and self.config.camera_optimizer.mode != "off"
+            else None
+        )
+        self._raster = raster = self.street.rasterize(camera, pose, self.config.use_absgrad)
+        return {"rgb": self.street.colour(raster, camera, self._get_background_color()), "inverse_depth": raster.depth}
 
-    @torch.no_grad()
-    def render(self, camera: Camera, crop: OrientedBox | None = None) -> Outputs:
-        """The splat render. It changes nothing in the model, so the viewer may interrupt it anywhere."""
-        gaussians, background = self.gaussians, self.background_color.to(self.device)
-        if crop is not None:
-            inside = crop.within(gaussians.means).flatten()
-            gaussians = Gaussians(*(values[inside] for values in gaussians))
-        corrected = self.corrections.apply(camera)
-        raster = self.rasterize(corrected, gaussians)
-        depth = raster.alpha / raster.depth if self._uses_inverse_depth else raster.depth / raster.alpha
-        depth = depth.nan_to_num(0, 0)
-        if self._ground is not None:
-            depth = priors.exact_on_road(depth[..., 0], corrected, self._ground, self.survey.metres_per_unit)[..., None]
+    def _cropped_street(self, crop: OrientedBox | None) -> Street:
+        """The viewer's crop has a background of its own."""
+        if crop is None:
+            return self.street
+        is_inside = crop.within(self.means).flatten()
+        gaussians = Gaussians(*(values[is_inside] for values in self.street.gaussians))
+        look = self.street.look._replace(background=tuple(self.background_color.tolist()))
+        return replace(self.street, gaussians=gaussians, look=look)
+
+    def _outputs(self, render: SplatRender) -> Outputs:
         return {
-            "rgb": self._colour(raster, camera, background).clamp_(0, 1),
-            "depth": depth.where(depth > 0, depth.max().clamp(min=1)),
-            "accumulation": raster.alpha,
-            "background": background.expand(camera.height, camera.width, 3),
+            "rgb": render.rgb,
+            "depth": render.depth[..., None] / self.street.recording.nerfstudio_unit,
+            "accumulation": render.opacity[..., None],
+            "background": self.background_color.to(self.device).expand_as(render.rgb),
         }
 
     def get_outputs(self, camera: Cameras) -> Outputs:
-        if self.training:
-            return self.render_for_training(from_nerfstudio(camera), (camera.metadata or {}).get("cam_idx"))
-        return self.render(from_nerfstudio(camera), self.crop_box)
+        if not self.training:
+            return self._outputs(self._cropped_street(self.crop_box).render(self._in_metres(camera)))
+        index = (camera.metadata or {}).get("cam_idx")
+        # nerfstudio's copy of a training camera is only float32.
+        view = self._in_metres(camera) if index is None else self.street.recording.scene.train[index].camera
+        return self.render_for_training(view, index)
 
     @torch.no_grad()
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> Outputs:
-        view = from_nerfstudio(camera)
-        outputs = self.render(view, obb_box)
-        rgb = outputs["rgb"] if self.post_process is None else self.post_process(view, outputs)
-        return outputs | {"rgb": rgb, "rgb_raw": outputs["rgb"]}
+        view = self._in_metres(camera)
+        render = self._cropped_street(obb_box).render(view)
+        return self._outputs(render) | {"rgb": self.post_process(view, render), "rgb_raw": render.rgb}
 
     def truth_for(self, rgb: Tensor, batch: dict) -> tuple[Tensor, Tensor | None]:
         """A batch's photograph and mask as floats, at the size of a render."""
@@ -193,46 +176,48 @@ class HybridModel(SplatfactoModel):
         truth, keep = self.truth_for(rgb, batch)
         terms = {"main_loss": losses.photometric_loss(rgb, truth, keep, ssim_share)}
         if self.training:
-            if (guide := self.survey.inverse_depths.get(batch.get("image_idx", -1))) is not None:
-                rendered, guide = outputs["inverse_depth"][..., 0], guide.to(self.device)
-                error = priors.depth_loss(rendered, guide, self.survey.metres_per_unit)
+            if (guide := self.street.inverse_depths.get(batch.get("image_idx", -1))) is not None:
+                error = priors.depth_loss(outputs["inverse_depth"][..., 0], guide.to(self.device))
                 terms["depth_loss"] = self.config.street.depth_weight * error
             self.camera_optimizer.get_loss_dict(terms)
         return terms
 
     def step_cb(self, optimizers: Any, step: int) -> None:
         super().step_cb(optimizers, step)
-        self._rates = self._rates or priors.row_rates(self.ledger["parts"], self.ledger["reach"])
+        self.street.look = Look.of(self.config, step, self.total_steps)
         for name, rates in self._rates.items():
             self.optimizers[name].row_rates = rates
 
+    @cached_property
+    def strategy(self) -> Growth:
+        config = self.config
+        first, last = (fitted(steps, self.total_steps) for steps in (config.warmup_length, config.stop_split_at))
+        between_resets = config.reset_alpha_every and fitted(
+            config.reset_alpha_every * config.refine_every, self.total_steps
+        )
+        schedule = Schedule.between(first, last, config.refine_every, between_resets)
+        return Growth(schedule, config.max_gaussians, config.densify_grad_thresh, config.cull_alpha_thresh)
+
     def step_post_backward(self, step: int) -> None:
-        config, street = self.config, self.config.street
-        first, last = self._fitted(config.warmup_length), self._fitted(config.stop_split_at)
-        every = max(1, min(config.refine_every, (last - first) // MIN_GROWTH_ROUNDS))
-        is_round = first < step <= last and step % every == 0
-        if step <= last:
-            growth.record_view(self.ledger, self._raster)
-        if is_round:
-            state = self.gauss_params, self.optimizers, self.ledger
-            growth.prune(*state, config.cull_alpha_thresh)
-            room = (config.max_gaussians - self.num_points) // ((last - step) // every + 1)
-            growth.grow(*state, config.densify_grad_thresh, self.num_points + room)
-            self._rates = {}
-            cycle = max(3, self._fitted(config.reset_alpha_every * config.refine_every) // every)
-            if config.reset_alpha_every and step // every % cycle == 0 and step + every <= last:
-                growth.fade(self.opacities, self.ledger["parts"], 2 * config.cull_alpha_thresh)
+        has_grown = self.strategy.step_post_backward(
+            self.gauss_params, self.optimizers, self.ledger, step, self._raster
+        )
+        if has_grown:
+            self._share_parameters()
         # On a GPU, Adam moves every Gaussian, seen or not.
         self._moved = (
-            None if is_round or self._moved is None or self.means.is_cuda else [*self._moved, self._raster.visible]
+            None if self._moved is None or self.device.type == "cuda" else [*self._moved, self._raster.visible]
         )
-        if is_round or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
-            with priors.among(self.gaussians, self.ledger, self._moved) as (gaussians, ledger):
-                if street.max_stretch:
-                    priors.limit_shapes(gaussians.scales, ledger, street.max_stretch)
-                if self._ground is not None:
-                    priors.keep_road_clear(gaussians, ledger, self._ground, self.survey.metres_per_unit)
-            self._moved = []
+        if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
+            self._apply_priors()
+
+    def _apply_priors(self) -> None:
+        with priors.among(self.street.gaussians, self.ledger, self._moved) as (gaussians, ledger):
+            if self.config.street.max_stretch:
+                priors.limit_shapes(gaussians.scales, ledger, self.config.street.max_stretch)
+            if self.street.ground is not None:
+                priors.keep_road_clear(gaussians, ledger, self.street.ground)
+        self._moved = []
 
     @cached_property
     def _perceptual(self) -> Perceptual | None:

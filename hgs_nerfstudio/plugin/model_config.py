@@ -8,13 +8,6 @@ from tyro.conf import Suppress
 
 from hgs_nerfstudio.splats.config import StreetConfig
 
-FULL_RUN = 30_000
-
-
-def fitted(steps: int, total_steps: int) -> int:
-    """A count of steps in a run of FULL_RUN, for a run of another length."""
-    return max(1, steps * total_steps // FULL_RUN)
-
 
 def _build(config: "HybridModelConfig", **kwargs: Any) -> Any:
     # Every ns-* command imports this module; only ours should pay for the model's imports.
@@ -30,7 +23,7 @@ class HybridModelConfig(SplatfactoModelConfig):
     _target: Suppress[Any] = field(default_factory=lambda: _build)
     street: StreetConfig = field(default_factory=StreetConfig)
     max_gaussians: int = 6_000_000
-    """Growth stops at this many Gaussians."""
+    """The most Gaussians that there may be, at the start and as they grow."""
     refine_every: int = 100
     """Steps between rounds of growth and culling. A short run takes fewer, so as to have at least ten rounds."""
     reset_alpha_every: int = 0

@@ -7,7 +7,7 @@ from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from tyro.conf import Suppress
 
 from hgs_nerfstudio.enhancer.config import EnhancerConfig, RefinementConfig
-from hgs_nerfstudio.errors import exit_on_error
+from hgs_nerfstudio.errors import exit_on_error, hide_interruptions
 from hgs_nerfstudio.plugin.datamanager import StreetDataManagerConfig
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.seeding.config import SeedConfig
@@ -17,6 +17,7 @@ def _build(config: "HybridPipelineConfig", device: str, test_mode: str = "val", 
     """For nerfstudio's commands, which would show a bad scene or checkpoint as a traceback."""
     from hgs_nerfstudio.plugin.pipeline import HybridPipeline
 
+    hide_interruptions()
     with exit_on_error():
         return HybridPipeline(config, device, test_mode)
 

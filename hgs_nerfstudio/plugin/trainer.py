@@ -1,10 +1,15 @@
-"""The trainer: schedules that fit the run, safe checkpoints, and resuming as if never stopped."""
+"""The trainer: one owner for a run's folder, schedules that fit the run, and resuming as if never stopped."""
 
 import shlex
+import shutil
+import signal
+import threading
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
@@ -12,68 +17,167 @@ from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer, TrainerConfig
 from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
+from tyro.conf import Suppress
 
-from hgs_nerfstudio.errors import HgsError, exit_on_error
-from hgs_nerfstudio.plugin import checkpoints
-from hgs_nerfstudio.plugin.model_config import fitted
+from hgs_nerfstudio.errors import HgsError, WriteError, exit_on_error
+from hgs_nerfstudio.plugin import resuming
+from hgs_nerfstudio.plugin.option_checks import check_options
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.options import named_on_command_line, with_values
+from hgs_nerfstudio.scene import generated_masks
+from hgs_nerfstudio.scene.coverage import check_training_frames
+from hgs_nerfstudio.splats.schedules import fitted
+from hgs_nerfstudio.stored import checkpoints, config_file
+
+LOOPBACK, EVERY_INTERFACE = "127.0.0.1", "0.0.0.0"
+# A stored config leaves these out. nerfstudio's commands would look for that step, and its viewer would write there.
+NOT_STORED = (
+    "load-dir",
+    "load-step",
+    "load-checkpoint",
+    "load-config",
+    "pipeline.datamanager.run-folder",
+    "pipeline.datamanager.checkpoint",
+    "pipeline.datamanager.generated-masks",
+)
 
 
 @dataclass
 class HybridTrainerConfig(TrainerConfig):
     _target: type = field(default_factory=lambda: HybridTrainer)
     pipeline: HybridPipelineConfig = field(default_factory=HybridPipelineConfig)
+    moved_to: Suppress[Path | None] = None
+    """The run's folder, if it was continued somewhere that the other options cannot spell."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """nerfstudio's commands offer no hooks, but each sets a field on the config that it has loaded."""
+        if name == "viewer" and value.websocket_host == EVERY_INTERFACE:
+            is_asked_for = "viewer.websocket-host" in named_on_command_line()
+            value = value if is_asked_for else replace(value, websocket_host=LOOPBACK)
+        if name == "load_dir" and value is not None and "load_dir" in vars(self):
+            self.pipeline.datamanager.run_folder, self.pipeline.datamanager.checkpoint = self.get_base_dir(), value
+        super().__setattr__(name, value)
+
+    def get_base_dir(self) -> Path:
+        return self.moved_to or super().get_base_dir()
+
+    def set_timestamp(self) -> None:
+        """ns-train's first call, before it prints the config: the moment to settle it."""
+        with exit_on_error():
+            self.__dict__.update(self.settled(named_on_command_line()).__dict__)
 
     def save_config(self) -> None:
-        with exit_on_error():
-            self.write()
+        """The trainer does, once it owns the folder and has checked everything."""
 
-    def write(self) -> None:
-        """Save config.yml with absolute paths, so that the run opens from any folder."""
-        manager, enhancer = self.pipeline.datamanager, self.pipeline.enhancer
-        manager.data = self.data = Path(manager.data or manager.dataparser.data).resolve()
-        self.output_dir: Path = self.output_dir.resolve()
+    def settled(self, named: set[str]) -> "HybridTrainerConfig":
+        """Checked, with a stored run's options if it continues one, and with absolute paths.
+
+        `named` are options that count as given even where they are at their defaults.
+        """
+        from nerfstudio.configs.method_configs import all_methods
+
+        config, source = deepcopy(self), resuming.find_source(self)
+        if source is not None:
+            config = deepcopy(resuming.continued(config, source, all_methods[self.method_name], named))
+        TrainerConfig.set_timestamp(config)
+        manager, enhancer = config.pipeline.datamanager, config.pipeline.enhancer
+        data = Path(config.data or manager.data or manager.dataparser.data)
+        # Some of nerfstudio's dataparsers take a scene's name here.
+        manager.data = manager.dataparser.data = data.resolve() if data.exists() else data
+        # With no `data`, the viewer saves camera paths in the run.
+        config.data, config.output_dir = None, config.output_dir.resolve()
         if enhancer.model not in ("compact", "none") and Path(enhancer.model).is_dir():
             enhancer.model = str(Path(enhancer.model).resolve())
-        if any(self.get_checkpoint_dir().glob("*.ckpt")) and not (self.load_dir or self.load_checkpoint):
-            raise HgsError(
-                f"{self.get_base_dir()} already holds a run. Continue it with --load-dir "
-                f"{self.get_checkpoint_dir()}, or choose another --timestamp."
-            )
-        storage.write_text(self.get_base_dir() / "config.yml", yaml.dump(self))
+        check_options(config, is_new=source is None or source.checkpoint is None)
+        return config
+
+
+def _close_logs() -> None:
+    """nerfstudio keeps them for the whole process, and would log the next run into this one's folder."""
+    while writer.EVENT_WRITERS:
+        if isinstance(log := writer.EVENT_WRITERS.pop(), writer.TensorboardWriter):
+            log.tb_writer.close()
 
 
 class HybridTrainer(Trainer):
+    """Its config has been settled."""
+
     config: HybridTrainerConfig
     _steps: Iterator[int] = iter(())
+    _steps_taken, _is_interrupted = 0, False
 
     def setup(self, test_mode: str = "val") -> None:
         with exit_on_error():
             self.prepare(test_mode)
 
     def prepare(self, test_mode: str = "val") -> None:
-        if self.world_size > 1:
-            raise HgsError("One scene trains on one device. Leave --machine.num-devices at 1.")
-        if self.device != "cpu" and not (self.device.startswith("cuda") and torch.cuda.is_available()):
-            raise HgsError(f"hybrid-gs cannot use {self.device} here. Pass --machine.device-type cpu.")
-        if self.config.max_num_iterations < 1:
-            raise HgsError("--max-num-iterations must be at least 1.")
-        storage.sweep(self.base_dir)
-        super().setup(test_mode)
+        """Take the run's folder, until training ends, and get ready for the first step."""
+        with ExitStack() as stack:
+            stack.enter_context(storage.owning(self.base_dir))
+            self._source = source = resuming.find_source(self.config)
+            resuming.check_destination(self.config, source)
+            manager = self.config.pipeline.datamanager
+            manager.run_folder, manager.checkpoint = source or (None, None)
+            if source is not None and (source.folder / generated_masks.FOLDER).is_dir():
+                manager.generated_masks = source.folder / generated_masks.FOLDER
+            stack.callback(_close_logs)
+            super().setup(test_mode)
+            self._ownership = stack.pop_all()
+
+    def _write_run(self) -> None:
+        """What a run needs besides its checkpoints."""
+        manager = self.pipeline.datamanager
+        frames = [*manager.train_dataset.frames, *manager.eval_dataset.frames]
+        generated_masks.keep_generated_masks(frames, self.base_dir / generated_masks.FOLDER)
+        stored = with_values(self.config, dict.fromkeys(NOT_STORED))
+        storage.write_text(self.base_dir / config_file.FILE_NAME, yaml.dump(stored))
+
+    def _start(self) -> None:
+        if self._source is not None:
+            say(f"The run in {self._source.folder} stopped before its first checkpoint. Continuing from step 0.")
+        if (self.base_dir / config_file.FILE_NAME).exists():
+            self.pipeline.start_street()
+            return
+        # Seeding takes long, so a new run can be continued from here on. If seeding refuses the scene, it goes again.
+        had_masks = (self.base_dir / generated_masks.FOLDER).exists()
+        self._write_run()
+        try:
+            self.pipeline.start_street()
+        except HgsError as error:
+            if not isinstance(error, WriteError):
+                (self.base_dir / config_file.FILE_NAME).unlink()
+                if not had_masks:
+                    shutil.rmtree(self.base_dir / generated_masks.FOLDER)
+            raise
+
+    def _resume(self, checkpoint: Path) -> dict:
+        from hgs_nerfstudio.stored import format_1
+
+        config, state = self.config, checkpoints.read_checkpoint(checkpoint)
+        self.step, self._start_step = state["step"], state["step"] + 1
+        if self._start_step > config.max_num_iterations:
+            raise HgsError(f"{checkpoint} has taken {self._start_step} steps, so --max-num-iterations cannot be fewer.")
+        self.pipeline.restore(state["pipeline"])
+        if checkpoints.format_of(state["pipeline"], checkpoint) == 1:
+            state["optimizers"] = format_1.migrated_optimizers(state["optimizers"], self.pipeline.datamanager.recording)
+        count, budget = self.pipeline.model.num_points, config.pipeline.model.max_gaussians
+        if count > budget:
+            say(f"The run has {count:,} Gaussians already, over --pipeline.model.max-gaussians. It will gain no more.")
+        say(f"Continuing from step {self._start_step} of {config.max_num_iterations}, from {checkpoint}")
+        return state
 
     def setup_optimizers(self) -> Optimizers:
-        """Also fills the model, by seeding or from a checkpoint: optimisers must hold its final parameters."""
-        config, pipeline = self.config, self.pipeline
-        # Weights that cannot be had must stop the run now, not after hours.
-        _ = pipeline.enhancer
-        path = config.load_checkpoint
-        if config.load_dir and checkpoints.stopped_before_saving(config.load_dir):
-            say(f"The run in {config.load_dir} stopped before its first checkpoint. Continuing from step 0.")
-        elif config.load_dir:
-            path = checkpoints.find_checkpoint(config.load_dir, config.load_step)
-        state = pipeline.load_checkpoint(path) if path else pipeline.seed()
+        """Also gives the model its street, new or stored: optimisers must hold its final parameters."""
+        config, pipeline, state = self.config, self.pipeline, None
+        # Weights that cannot be had, or a damaged photograph, must stop the run now and not after hours.
+        pipeline.load_enhancer()
+        check_training_frames(pipeline.datamanager.train_dataset.frames, pipeline.datamanager.train_dataset.photo)
+        if self._source is None or self._source.checkpoint is None:
+            self._start()
+        else:
+            state = self._resume(self._source.checkpoint)
         pipeline.model.total_steps = config.max_num_iterations
         groups = deepcopy(config.optimizers)
         for schedule in filter(None, (group["scheduler"] for group in groups.values())):
@@ -84,8 +188,7 @@ class HybridTrainer(Trainer):
             optimizers.load_optimizers(state["optimizers"])
             if config.load_scheduler:
                 optimizers.load_schedulers(state["schedulers"])
-            self.step, self._start_step = state["step"], state["step"] + 1
-            say(f"Continuing from step {self._start_step} of {config.max_num_iterations}, from {path}")
+        self._write_run()
         return optimizers
 
     def _load_checkpoint(self) -> None:
@@ -101,14 +204,36 @@ class HybridTrainer(Trainer):
         with CONSOLE.capture():
             self._train()
 
+    @contextmanager
+    def _stopping_between_steps(self) -> Iterator[None]:
+        """A first Ctrl-C lets the step end, so that it can be saved. A second stops at once."""
+        usual = signal.getsignal(signal.SIGINT)
+        if usual is not signal.default_int_handler or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def interrupt(*_: Any) -> None:
+            if self.training_state == "completed":
+                # Only the viewer was left running.
+                raise SystemExit(0)
+            self._is_interrupted = self.stop_training = True
+            signal.signal(signal.SIGINT, usual)
+
+        signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
     def _train(self) -> None:
         # nerfstudio counts its iterations from the resumed step, not from 0.
-        total = self.config.max_num_iterations
-        self.config.max_num_iterations = max(0, total - self._start_step)
+        total, self._steps_taken = self.config.max_num_iterations, self._start_step
+        self.config.max_num_iterations = total - self._start_step
         # Its closing table fails if no step was left to take.
         writer.GLOBAL_BUFFER["step"] = self._start_step
         try:
-            super().train()
+            with self._ownership, self._stopping_between_steps():
+                super().train()
         finally:
             self.config.max_num_iterations = total
 
@@ -119,11 +244,15 @@ class HybridTrainer(Trainer):
         for generator in generators:
             generator.manual_seed(self.config.machine.seed * 1_000_003 + step)
         loss, terms, metrics = super().train_iteration(step)
+        self._steps_taken, self.stop_training = step + 1, self.stop_training or self._is_interrupted
         return loss.detach(), {name: term.detach() for name, term in terms.items()}, metrics
 
     def save_checkpoint(self, step: int) -> None:
+        """Under the last step that was taken: nerfstudio names the next one when it is stopped."""
+        if not self._steps_taken:
+            return
         state = {
-            "step": step,
+            "step": self._steps_taken - 1,
             "pipeline": self.pipeline.state_dict(),
             "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()},
             "schedulers": {name: scheduler.state_dict() for name, scheduler in self.optimizers.schedulers.items()},
@@ -132,7 +261,11 @@ class HybridTrainer(Trainer):
 
     def _after_train(self) -> None:
         next(self._steps, None)
-        config = shlex.quote(str(self.base_dir / "config.yml"))
+        if self._is_interrupted:
+            self.save_checkpoint(self.step)
+            command = shlex.join(["ns-train", self.config.method_name, "--load-dir", str(self.base_dir)])
+            raise KeyboardInterrupt(f"{self._steps_taken} steps are saved. To continue: {command}")
+        config = shlex.quote(str(self.base_dir / config_file.FILE_NAME))
         CONSOLE.out(f"To render the targets: hgs render --load-config {config} --output renders")
-        CONSOLE.out(f"To look around: ns-viewer --load-config {config} --viewer.websocket-host 127.0.0.1")
+        CONSOLE.out(f"To look around: ns-viewer --load-config {config}")
         super()._after_train()

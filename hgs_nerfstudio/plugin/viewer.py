@@ -1,22 +1,20 @@
 """Our panel in nerfstudio's viewer."""
 
 import threading
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from nerfstudio.viewer.render_state_machine import RenderStateMachine
 from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO as VIEWER_SCALE
 from nerfstudio.viewer.viewer_elements import ViewerControl
-from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry import quaternions
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.runtime.console import say
-from hgs_nerfstudio.scene import rigs
 
 if TYPE_CHECKING:
     from hgs_nerfstudio.plugin.pipeline import HybridPipeline
@@ -29,11 +27,9 @@ SLIDERS = {
     "yaw": ("Yaw (°)", 180.0),
 }
 THUMBNAIL_WIDTH = 128
+# The size of a camera's marker, and how far ahead lies the point that the view orbits.
+MARKER_METRES, ORBIT_METRES = 0.3, 10.0
 REFERENCE_COLOUR, PSEUDO_COLOUR = (30, 200, 90), (235, 90, 10)
-
-
-def _wxyz(camera: Camera) -> np.ndarray:
-    return np.roll(Rotation.from_matrix(camera.rotation).as_quat(), 1)
 
 
 class StreetPanel(ViewerControl):
@@ -45,7 +41,10 @@ class StreetPanel(ViewerControl):
     def _setup(self, viewer: Any) -> None:
         super()._setup(viewer)
         gui, pipeline = self.viser_server.gui, self._pipeline
-        self._frames = {frame.name: frame for frame in (*pipeline.datamanager.targets, *pipeline.model.frames)}
+        pipeline.compile_kernels()
+        self._street = pipeline.model.street
+        scene = self._street.recording.scene
+        self._frames = {frame.name: frame for frame in (*scene.targets, *scene.train)}
         with gui.add_folder("hybrid-gs", order=-1):
             self._camera = gui.add_dropdown("Camera", list(self._frames), hint="The targets, then the training frames")
             jump = gui.add_button("Go to camera")
@@ -62,40 +61,38 @@ class StreetPanel(ViewerControl):
         self._show_pseudo.on_update(lambda _: self.draw_pseudo_views())
         self.viser_server.on_client_connect(lambda client: client.camera.on_update(self._show_reference))
 
-    @cached_property
-    def _vehicles(self) -> dict[str, rigs.Vehicle]:
-        return rigs.vehicles(list(self._frames.values()), self._pipeline.model.survey.metres_per_unit)
+    @property
+    def _viewer_units_per_metre(self) -> float:
+        return VIEWER_SCALE / self._street.recording.nerfstudio_unit
 
     def _jump(self, event: Any) -> None:
-        frame, metres = self._frames[self._camera.value], self._pipeline.model.survey.metres_per_unit
         offset = Offset(**{name: slider.value for name, slider in self._sliders.items()})
-        camera = rigs.moved(frame.camera, self._vehicles[frame.name], offset, metres)
+        camera, scale = self._frames[self._camera.value].moved(offset).camera, self._viewer_units_per_metre
         with event.client.atomic():
             view = event.client.camera
-            view.fov, view.position, view.wxyz = camera.vertical_fov, camera.position * VIEWER_SCALE, _wxyz(camera)
-            # The camera orbits this point, so it should be in the street.
-            view.look_at = (camera.position + camera.rotation[:, 2] * 10 / metres) * VIEWER_SCALE
+            view.fov, view.position = camera.vertical_fov, camera.position * scale
+            view.wxyz = quaternions.from_matrix(camera.rotation)
+            view.look_at = (camera.position + ORBIT_METRES * camera.rotation[:, 2]) * scale
 
     def _draw(self, name: str, camera: Camera, rgb: np.ndarray, colour: tuple[int, int, int]) -> Any:
         return self.viser_server.scene.add_camera_frustum(
             name,
             camera.vertical_fov,
             camera.width / camera.height,
-            scale=0.3 * VIEWER_SCALE / self._pipeline.model.survey.metres_per_unit,
+            scale=MARKER_METRES * self._viewer_units_per_metre,
             color=colour,
             image=images.resize(rgb, camera.within(THUMBNAIL_WIDTH).size),
-            wxyz=_wxyz(camera),
-            position=camera.position * VIEWER_SCALE,
+            wxyz=quaternions.from_matrix(camera.rotation),
+            position=camera.position * self._viewer_units_per_metre,
         )
 
     def _show_reference(self, view: Any) -> None:
-        pose = pose_from(Rotation.from_quat(np.roll(view.wxyz, -1)).as_matrix(), view.position / VIEWER_SCALE)
-        index = self._pipeline.model.pose_index.nearest(pose)
-        frame = self._pipeline.model.frames[index]
+        pose = pose_from(quaternions.to_matrix(view.wxyz), view.position / self._viewer_units_per_metre)
+        index = self._street.recording.pose_index.nearest(pose)
+        frame = self._street.recording.scene.train[index]
         if self._reference.value != frame.name:
             self._reference.value = frame.name
-            photo = self._pipeline.datamanager.train_dataset.photo(index)
-            self._draw("/reference", frame.camera, photo.rgb, REFERENCE_COLOUR)
+            self._draw("/reference", frame.camera, self._street.photo(index).rgb, REFERENCE_COLOUR)
 
     def draw_pseudo_views(self) -> None:
         if self._show_pseudo is None:
@@ -110,7 +107,7 @@ class StreetPanel(ViewerControl):
     def _switch_enhancer(self, _: Any) -> None:
         # Loading happens here, because the render thread may be interrupted at any line.
         try:
-            self._is_enhancing = self._enhance.value and self._pipeline.enhancer is not None
+            self._is_enhancing = self._enhance.value and self._street.enhancer is not None
         except HgsError as error:
             say(str(error))
             self._enhance.value = False

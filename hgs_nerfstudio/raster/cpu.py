@@ -12,8 +12,11 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.kernels.simd import WIDTH
 from hgs_nerfstudio.raster import tiles
 from hgs_nerfstudio.raster.compositing import composite, composite_backward
-from hgs_nerfstudio.raster.projection import cull, project, project_backward
+from hgs_nerfstudio.raster.projection import Lens, SplatGradients, Tables, Viewing, cull, project, project_backward
 from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
+
+# Of the composited image: colour, depth and transmittance.
+CHANNELS = [3, 1, 1]
 
 
 def as_table(tensor: Tensor) -> np.ndarray:
@@ -35,9 +38,11 @@ class _Pass:
         bands = (settings.sh_degree + 1) ** 2 - 1
         if bands > min(15, gaussians.features_rest.shape[1]):
             raise ValueError(f"SH degree {settings.sh_degree} is above 3, or above that of the Gaussians.")
-        lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy, *camera.size, settings.near], np.float32)
-        self.tables = tuple(as_table(parameter.float()) for parameter in gaussians)
-        self.view = as_table(pose.float()), lens, bands, settings.antialiased, settings.inverse_depth
+        lens = Lens._make(
+            np.array([camera.fx, camera.fy, camera.cx, camera.cy, *camera.size, settings.near], np.float32)
+        )
+        self.tables = Tables._make(as_table(parameter.float()) for parameter in gaussians)
+        self.view = Viewing(as_table(pose.float()), lens, bands, settings.antialiased, settings.inverse_depth)
         count = len(gaussians.means)
         shown = _empty(-(-count // WIDTH) * WIDTH)
         cull(self.tables, self.view, shown)
@@ -45,7 +50,7 @@ class _Pass:
         self.splats = _empty(len(self.visible), WIDTH)
         project(self.tables, self.view, self.visible, self.splats)
         self.starts, self.entries, self.slots = tiles.sort_into_tiles(self.splats, *camera.size)
-        self.image = _empty(camera.height, camera.width, 5)
+        self.image = _empty(camera.height, camera.width, sum(CHANNELS))
         composite(self.splats, self.starts, self.entries, numba.get_num_threads(), self.image)
 
     def backward(self, v_image: np.ndarray) -> tuple[list[Tensor], Tensor]:
@@ -55,10 +60,11 @@ class _Pass:
             self.splats, self.starts, self.entries, numba.get_num_threads(), self.image, v_image, v_slots
         )
         self.v_splats = _empty(count, WIDTH)
-        *rows, torques = out = (*(_empty(count, table.shape[1]) for table in self.tables), _empty(count, 3))
-        rows[-1][:, 3 * self.view[2] :] = 0
-        project_backward(self.tables, self.view, self.visible, (self.splats, self.slots, v_slots, self.v_splats), out)
-        return [torch.from_numpy(table) for table in rows], torch.from_numpy(torques)
+        out, torques = Tables._make(_empty(count, table.shape[1]) for table in self.tables), _empty(count, 3)
+        out.rest[:, 3 * self.view.bands :] = 0
+        gradients = SplatGradients(self.slots, v_slots, self.v_splats)
+        project_backward(self.tables, self.view, self.visible, self.splats, gradients, out, torques)
+        return [torch.from_numpy(table) for table in out], torch.from_numpy(torques)
 
 
 class _Rasterize(torch.autograd.Function):
@@ -66,8 +72,8 @@ class _Rasterize(torch.autograd.Function):
     def forward(ctx: Any, frame: _Pass, pose: Tensor, *parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         ctx.frame, ctx.rotation = frame, pose.detach()[:, :3]
         ctx.layouts = [(parameter.shape, parameter.is_leaf) for parameter in parameters]
-        image = torch.from_numpy(frame.image)
-        return image[..., :3].clone(), image[..., 3:4].clone(), 1 - image[..., 4:]
+        rgb, depth, transmittance = torch.from_numpy(frame.image).split(CHANNELS, dim=-1)
+        return rgb.clone(), depth.clone(), 1 - transmittance
 
     @staticmethod
     def backward(ctx: Any, v_rgb: Tensor, v_depth: Tensor, v_alpha: Tensor) -> tuple:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import gsplat
@@ -14,6 +15,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
 
 
+@cache
 def require_toolkit() -> None:
     """Stop before any long work if gsplat, which compiles on first use, has no compiler."""
     if importlib.util.find_spec("gsplat.csrc") is not None:
@@ -32,6 +34,7 @@ def require_toolkit() -> None:
 
 
 def rasterize_cuda(gaussians: Gaussians, camera: Camera, settings: Settings, pose: Tensor) -> Raster:
+    require_toolkit()
     means, rotation, centre = gaussians.means, pose[:, :3], pose[:, 3]
     view = torch.cat([rotation.T, -rotation.T @ centre[:, None]], dim=1)
     offsets = means - centre

@@ -49,6 +49,59 @@ BLUR, MARGIN, GSPLAT_TILE = 0.3, 0.15, 16
 Table = np.ndarray
 
 
+class Tables(NamedTuple):
+    """The Gaussians' parameters, or their gradients: each a 2-D table with a row for a Gaussian."""
+
+    means: Table
+    scales: Table
+    quats: Table
+    opacities: Table
+    dc: Table
+    rest: Table
+
+
+class Lens(NamedTuple):
+    """All float32, so that the arithmetic is."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: float
+    height: float
+    near: float
+
+
+class Viewing(NamedTuple):
+    pose: Table
+    """[3, 4] camera to world"""
+    lens: Lens
+    bands: int
+    """How many harmonics there are above the first."""
+    antialiased: bool
+    inverse_depth: bool
+
+
+class SplatGradients(NamedTuple):
+    slots: Table
+    """A splat's rows of `by_tile` are `slots[row]:slots[row + 1]`."""
+    by_tile: Table
+    summed: Table
+    """Filled in: a row for each splat."""
+
+
+class OnScreen(NamedTuple):
+    x: Lanes
+    y: Lanes
+    radius: Lanes
+    left: Lanes
+    right: Lanes
+    top: Lanes
+    bottom: Lanes
+    """The blocks that it reaches, ends excluded."""
+    is_shown: Flags
+
+
 class Footprint(NamedTuple):
     """A Gaussian as the camera sees it."""
 
@@ -93,13 +146,11 @@ def _quaternion(quats: Table, ids: tuple) -> tuple[Lanes, Vector, Lanes]:
 
 
 @inlined
-def _footprint(
-    offset: Vector, scales: Table, quats: Table, opacities: Table, ids: tuple, pose: Table, lens: Table, smooth: bool
-) -> Footprint:
-    fx, fy, cx, cy, width, height = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
-    rotation = _to_world(pose)
-    w, (i, j, k), n = _quaternion(quats, ids)
-    sizes = gather3(scales, ids, 0)
+def _footprint(offset: Vector, gaussians: Tables, ids: tuple, view: Viewing) -> Footprint:
+    fx, fy, cx, cy, width, height, _ = view.lens
+    rotation = _to_world(view.pose)
+    w, (i, j, k), n = _quaternion(gaussians.quats, ids)
+    sizes = gather3(gaussians.scales, ids, 0)
     first = 1.0 - n * (j * j + k * k), n * (i * j + w * k), n * (i * k - w * j)
     second = n * (i * j - w * k), 1.0 - n * (i * i + k * k), n * (j * k + w * i)
     third = n * (i * k + w * j), n * (j * k - w * i), 1.0 - n * (i * i + j * j)
@@ -118,8 +169,8 @@ def _footprint(
     # The cross product gives xx·yy − xy² without the cancellation that ruins it for needles.
     area = cross(u, v)
     det = dot(area, area) + BLUR * (xx + yy + BLUR)
-    sigmoid = 1.0 / (1.0 + exp(-gather(opacities, ids, 0)))
-    opacity = sigmoid * sqrt(dot(area, area) / det) if smooth else sigmoid
+    sigmoid = 1.0 / (1.0 + exp(-gather(gaussians.opacities, ids, 0)))
+    opacity = sigmoid * sqrt(dot(area, area) / det) if view.antialiased else sigmoid
     return Footprint(z, slope_x, slope_y, tilt_x, tilt_y, axes, u, v, xx, xy, yy, det, sigmoid, opacity)
 
 
@@ -132,14 +183,14 @@ def _span(centre: Lanes, reach: Lanes, radius: Lanes, pixels: float, block: int)
 
 
 @inlined
-def _on_screen(f: Footprint, lens: Table) -> tuple:
-    x, y = f.slope_x * lens[0] + lens[2], f.slope_y * lens[1] + lens[3]
+def _on_screen(f: Footprint, lens: Lens) -> OnScreen:
+    x, y = f.slope_x * lens.fx + lens.cx, f.slope_y * lens.fy + lens.cy
     middle = 0.5 * (f.xx + f.yy) + BLUR
     radius = ceil(3.0 * sqrt(middle + sqrt(most(middle * middle - f.det, 0.01))))
     fade = 2.0 * log_bound(f.opacity / tiles.MIN_ALPHA)
-    left, right, across = _span(x, sqrt(fade * (f.xx + BLUR)), radius, lens[4], tiles.BLOCK_WIDTH)
-    top, bottom, down = _span(y, sqrt(fade * (f.yy + BLUR)), radius, lens[5], tiles.BLOCK_HEIGHT)
-    return x, y, radius, left, right, top, bottom, across & down & (f.opacity >= tiles.MIN_ALPHA)
+    left, right, across = _span(x, sqrt(fade * (f.xx + BLUR)), radius, lens.width, tiles.BLOCK_WIDTH)
+    top, bottom, down = _span(y, sqrt(fade * (f.yy + BLUR)), radius, lens.height, tiles.BLOCK_HEIGHT)
+    return OnScreen(x, y, radius, left, right, top, bottom, across & down & (f.opacity >= tiles.MIN_ALPHA))
 
 
 @inlined
@@ -157,30 +208,27 @@ def _colour(direction: Vector, dc: Table, rest: Table, ids: tuple, bands: int) -
 
 
 @inlined
-def _cull(start: int, gaussians: tuple, view: tuple, shown: Table) -> None:
-    means, scales, quats, opacities, _, _ = gaussians
-    pose, lens, _, smooth, _ = view
-    ids = rows_from(start, len(means))
-    offset = _offset(means, ids, pose)
-    ahead = apply_transposed(_to_world(pose), offset)[2] >= lens[6]
-    if any_lane(ahead):
-        footprint = _footprint(offset, scales, quats, opacities, ids, pose, lens, smooth)
-        ahead = ahead & _on_screen(footprint, lens)[-1]
-    store(shown, start, where(ahead, 1.0, 0.0))
+def _cull(start: int, gaussians: Tables, view: Viewing, shown: Table) -> None:
+    ids = rows_from(start, len(gaussians.means))
+    offset = _offset(gaussians.means, ids, view.pose)
+    is_shown = apply_transposed(_to_world(view.pose), offset)[2] >= view.lens.near
+    if any_lane(is_shown):
+        is_shown = is_shown & _on_screen(_footprint(offset, gaussians, ids, view), view.lens).is_shown
+    store(shown, start, where(is_shown, 1.0, 0.0))
 
 
 @inlined
-def _project(start: int, gaussians: tuple, view: tuple, visible: Table, splats: Table) -> None:
-    means, scales, quats, opacities, dc, rest = gaussians
-    pose, lens, bands, smooth, inverse = view
+def _project(start: int, gaussians: Tables, view: Viewing, visible: Table, splats: Table) -> None:
     rows = rows_from(start, len(visible))
     ids = take(visible, rows)
-    offset = _offset(means, ids, pose)
-    f = _footprint(offset, scales, quats, opacities, ids, pose, lens, smooth)
-    x, y, radius, left, right, top, bottom, shown = _on_screen(f, lens)
+    offset = _offset(gaussians.means, ids, view.pose)
+    f = _footprint(offset, gaussians, ids, view)
+    x, y, radius, left, right, top, bottom, shown = _on_screen(f, view.lens)
     a, b, c = _conic(f)
-    red, green, blue = _colour(times(offset, 1.0 / sqrt(dot(offset, offset))), dc, rest, ids, bands)
-    depth = 1.0 / f.z if inverse else f.z
+    red, green, blue = _colour(
+        times(offset, 1.0 / sqrt(dot(offset, offset))), gaussians.dc, gaussians.rest, ids, view.bands
+    )
+    depth = 1.0 / f.z if view.inverse_depth else f.z
     # Rounding may differ from the culling pass; a splat that is out of view after all reaches no block.
     left, right = where(shown, left, 0.0), where(shown, right, 0.0)
     top, bottom = where(shown, top, 0.0), where(shown, bottom, 0.0)
@@ -206,13 +254,15 @@ def _colour_backward(
 
 
 @inlined
-def _covariance_backward(f: Footprint, v_conic: Vector, v_log_opacity: Lanes, smooth: bool) -> tuple[Vector, Vector]:
+def _covariance_backward(
+    f: Footprint, v_conic: Vector, v_log_opacity: Lanes, antialiased: bool
+) -> tuple[Vector, Vector]:
     """The gradients of the extents u and v."""
     a, b, c = _conic(f)
     v_xx = -dot(v_conic, (a * a, a * b, b * b))
     v_xy = -dot(v_conic, (2.0 * a * b, a * c + b * b, 2.0 * b * c))
     v_yy = -dot(v_conic, (b * b, b * c, c * c))
-    if smooth:
+    if antialiased:
         area = cross(f.u, f.v)
         sharp = 1.0 / most(dot(area, area), 1e-20)
         v_xx += 0.5 * v_log_opacity * (f.yy * sharp - a)
@@ -222,78 +272,102 @@ def _covariance_backward(f: Footprint, v_conic: Vector, v_log_opacity: Lanes, sm
 
 
 @inlined
-def _project_backward(start: int, gaussians: tuple, view: tuple, visible: Table, splat: tuple, out: tuple) -> None:
-    means, scales, quats, opacities, _, rest = gaussians
-    pose, lens, bands, smooth, inverse = view
-    splats, slots, v_slots, v_splats = splat
-    v_means, v_scales, v_quats, v_opacities, v_dc, v_rest, torques = out
-    for row in range(start, min(start + WIDTH, len(visible))):
+def _sum_over_tiles(start: int, count: int, gradients: SplatGradients) -> None:
+    for row in range(start, min(start + WIDTH, count)):
         total = spread(0)
-        for slot in range(slots[row], slots[row + 1]):
-            total += load(v_slots, slot * WIDTH)
-        store(v_splats, row * WIDTH, total)
-    rows = rows_from(start, len(visible))
+        for slot in range(gradients.slots[row], gradients.slots[row + 1]):
+            total += load(gradients.by_tile, slot * WIDTH)
+        store(gradients.summed, row * WIDTH, total)
+
+
+@inlined
+def _project_backward(
+    start: int,
+    gaussians: Tables,
+    view: Viewing,
+    visible: Table,
+    splats: Table,
+    v_splats: Table,
+    out: Tables,
+    torques: Table,
+) -> None:
+    lens, rows = view.lens, rows_from(start, len(visible))
     ids = take(visible, rows)
-    offset, rotation = _offset(means, ids, pose), _to_world(pose)
-    f = _footprint(offset, scales, quats, opacities, ids, pose, lens, smooth)
+    offset, rotation = _offset(gaussians.means, ids, view.pose), _to_world(view.pose)
+    f = _footprint(offset, gaussians, ids, view)
 
     rgb, v_rgb = gather3(splats, rows, tiles.RGB), gather3(v_splats, rows, tiles.RGB)
     v_rgb = where(rgb[0] > 0, v_rgb[0], 0), where(rgb[1] > 0, v_rgb[1], 0), where(rgb[2] > 0, v_rgb[2], 0)
-    v_by_colour = _colour_backward(offset, rest, ids, bands, v_rgb, rows, v_dc, v_rest)
+    v_by_colour = _colour_backward(offset, gaussians.rest, ids, view.bands, v_rgb, rows, out.dc, out.rest)
     v_log_opacity = gather(v_splats, rows, tiles.OPACITY)
-    scatter(v_opacities, rows, 0, v_log_opacity * (1.0 - f.sigmoid))
+    scatter(out.opacities, rows, 0, v_log_opacity * (1.0 - f.sigmoid))
 
-    v_u, v_v = _covariance_backward(f, gather3(v_splats, rows, tiles.CONIC), v_log_opacity, smooth)
-    zoom_x, zoom_y = lens[0] / f.z, lens[1] / f.z
+    v_u, v_v = _covariance_backward(f, gather3(v_splats, rows, tiles.CONIC), v_log_opacity, view.antialiased)
+    zoom_x, zoom_y = lens.fx / f.z, lens.fy / f.z
     torque = spread(0), spread(0), spread(0)
     for index in range(3):
         pull_x, pull_y = zoom_x * v_u[index], zoom_y * v_v[index]
         v_axis = pull_x, pull_y, -(pull_x * f.tilt_x + pull_y * f.tilt_y)
-        scatter(v_scales, rows, index, dot(v_axis, f.axes[index]))
+        scatter(out.scales, rows, index, dot(v_axis, f.axes[index]))
         torque = plus(torque, cross(f.axes[index], v_axis))
     torque = apply(rotation, torque)
-    w, vector, n = _quaternion(quats, ids)
-    scatter(v_quats, rows, 0, -n * dot(torque, vector))
-    scatter3(v_quats, rows, 1, times(plus(times(torque, w), cross(torque, vector)), n))
+    w, vector, n = _quaternion(gaussians.quats, ids)
+    scatter(out.quats, rows, 0, -n * dot(torque, vector))
+    scatter3(out.quats, rows, 1, times(plus(times(torque, w), cross(torque, vector)), n))
 
     along_z = f.axes[0][2], f.axes[1][2], f.axes[2][2]
-    v_slope_x = lens[0] * gather(v_splats, rows, tiles.X)
-    v_slope_y = lens[1] * gather(v_splats, rows, tiles.Y)
+    v_slope_x = lens.fx * gather(v_splats, rows, tiles.X)
+    v_slope_y = lens.fy * gather(v_splats, rows, tiles.Y)
     v_slope_x -= where(abs(f.slope_x - f.tilt_x) > 0, 0, zoom_x * dot(v_u, along_z))
     v_slope_y -= where(abs(f.slope_y - f.tilt_y) > 0, 0, zoom_y * dot(v_v, along_z))
     v_depth = gather(v_splats, rows, tiles.DEPTH)
-    v_z = -v_depth / f.z if inverse else v_depth * f.z
+    v_z = -v_depth / f.z if view.inverse_depth else v_depth * f.z
     v_z -= dot(v_u, f.u) + dot(v_v, f.v) + v_slope_x * f.slope_x + v_slope_y * f.slope_y
     v_offset = apply(rotation, times((v_slope_x, v_slope_y, v_z), 1.0 / f.z))
-    scatter3(v_means, rows, 0, plus(v_offset, v_by_colour))
+    scatter3(out.means, rows, 0, plus(v_offset, v_by_colour))
     scatter3(torques, rows, 0, plus(torque, cross(offset, v_offset)))
 
 
-# `gaussians` holds the six parameters as 2-D tables. `view` is (pose, lens, SH bands above 0, antialiased, inverse
-# depth), where lens is fx, fy, cx, cy, width, height, near. Numba's parallel loops take no tuples of mixed types, so
-# each kernel unpacks them first.
+# Numba's parallel loops take neither named tuples nor tuples of mixed types. So each kernel takes its arguments apart
+# with `[:]`, and names them again inside the loop.
 
 
 @kernel
-def cull(gaussians: tuple, view: tuple, shown: Table) -> None:
+def cull(gaussians: Tables, view: Viewing, shown: Table) -> None:
     """Set `shown`, padded to whole vectors, to 1 for the Gaussians that touch a pixel."""
-    pose, lens, bands, smooth, inverse = view
+    pose, _, bands, antialiased, inverse_depth = view
+    tables, lens = gaussians[:], view.lens[:]
     for chunk in prange(len(shown) // WIDTH):
-        _cull(chunk * WIDTH, gaussians, (pose, lens, bands, smooth, inverse), shown)
+        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth)
+        _cull(chunk * WIDTH, Tables(*tables), viewing, shown)
 
 
 @kernel
-def project(gaussians: tuple, view: tuple, visible: Table, splats: Table) -> None:
-    pose, lens, bands, smooth, inverse = view
+def project(gaussians: Tables, view: Viewing, visible: Table, splats: Table) -> None:
+    pose, _, bands, antialiased, inverse_depth = view
+    tables, lens = gaussians[:], view.lens[:]
     for chunk in prange((len(visible) + WIDTH - 1) // WIDTH):
-        _project(chunk * WIDTH, gaussians, (pose, lens, bands, smooth, inverse), visible, splats)
+        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth)
+        _project(chunk * WIDTH, Tables(*tables), viewing, visible, splats)
 
 
 @kernel
-def project_backward(gaussians: tuple, view: tuple, visible: Table, splat: tuple, out: tuple) -> None:
-    """Sum the tiles' gradients into `v_splats`; fill `out` with the parameters', and the torques about the camera."""
-    pose, lens, bands, smooth, inverse = view
-    splats, slots, v_slots, v_splats = splat
+def project_backward(
+    gaussians: Tables,
+    view: Viewing,
+    visible: Table,
+    splats: Table,
+    gradients: SplatGradients,
+    out: Tables,
+    torques: Table,
+) -> None:
+    """Fill `out` with the parameters' gradients, and `torques` with each Gaussian's about the camera."""
+    pose, _, bands, antialiased, inverse_depth = view
+    slots, by_tile, summed = gradients
+    tables, lens, out_tables = gaussians[:], view.lens[:], out[:]
     for chunk in prange((len(visible) + WIDTH - 1) // WIDTH):
-        seen_from = pose, lens, bands, smooth, inverse
-        _project_backward(chunk * WIDTH, gaussians, seen_from, visible, (splats, slots, v_slots, v_splats), out)
+        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth)
+        _sum_over_tiles(chunk * WIDTH, len(visible), SplatGradients(slots, by_tile, summed))
+        _project_backward(
+            chunk * WIDTH, Tables(*tables), viewing, visible, splats, summed, Tables(*out_tables), torques
+        )

@@ -23,6 +23,18 @@ class Gaussians(NamedTuple):
     features_rest: Tensor
     """[N, K, 3] the higher bands of spherical harmonics"""
 
+    @property
+    def base_colours(self) -> Tensor:
+        """[N, 3] without the higher bands."""
+        return self.features_dc * SH_DC + 0.5
+
+    def check_shapes(self, count: int) -> None:
+        """For Gaussians from a file: the kernels trust these, and check no bounds."""
+        bands = self.features_rest.shape[1]
+        for (name, values), row in zip(self._asdict().items(), ([3], [3], [4], [1], [3], [bands, 3]), strict=True):
+            if list(values.shape) != [count, *row]:
+                raise ValueError(f"its {name} have the shape {list(values.shape)}, and not {[count, *row]}")
+
 
 class Settings(NamedTuple):
     sh_degree: int = 0

@@ -1,20 +1,17 @@
 """The targets side by side with their renders, as a picture and a video."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.video import write_video
+from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime.console import progress
-from hgs_nerfstudio.scene.frame import Frame
-
-if TYPE_CHECKING:
-    from hgs_nerfstudio.run import Run
+from hgs_nerfstudio.runtime.outputs import Outputs
+from hgs_nerfstudio.scene.frame import Frame, series_of
 
 
 def _captioned(pixels: np.ndarray, caption: str) -> np.ndarray:
@@ -26,7 +23,7 @@ def _captioned(pixels: np.ndarray, caption: str) -> np.ndarray:
     return np.asarray(image)
 
 
-def _row(run: "Run", frame: Frame) -> np.ndarray:
+def _row(run: Run, frame: Frame) -> np.ndarray:
     rendering = run.render(frame.camera)
     panels = {
         f"{frame.traversal}: true view, never trained on": frame.load().rgb,
@@ -36,18 +33,17 @@ def _row(run: "Run", frame: Frame) -> np.ndarray:
     return np.hstack([_captioned(pixels, caption) for caption, pixels in panels.items()])
 
 
-def write_comparison(run: "Run", picture: Path, video: Path) -> None:
+def write_comparison(run: Run, outputs: Outputs, picture: Path, video: Path) -> None:
     """A row for each target traversal. The picture is the video's middle frame."""
-    lanes = defaultdict(list)
-    for frame in run.frames("test"):
-        lanes[frame.traversal].append(frame)
+    lanes = series_of(run.frames("test"))
     instants = list(zip(*lanes.values(), strict=False))
 
     def sheets() -> Iterator[np.ndarray]:
         for index, frames in enumerate(progress(instants, "Rendering the other lanes")):
             sheet = np.vstack([_row(run, frame) for frame in frames])
             if index == len(instants) // 2:
-                images.write_image(picture, sheet)
+                outputs.write(picture, images.encoded(sheet, picture.suffix))
             yield sheet
 
-    write_video(video, sheets(), fps=10)
+    with outputs.writing(video) as draft:
+        write_video(draft, sheets(), fps=10)

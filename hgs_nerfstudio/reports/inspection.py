@@ -1,79 +1,78 @@
-"""What hgs check says of a scene and of this machine."""
+"""What hgs check says of a scene. It seeds and surveys as hybrid-gs-lite does, so its figures are training's."""
 
-import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
-from huggingface_hub import try_to_load_from_cache
 
-from hgs_nerfstudio.enhancer.weights import DIFIX_REVISIONS
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
+from hgs_nerfstudio.geometry.world import normalising
 from hgs_nerfstudio.imaging import images
-from hgs_nerfstudio.imaging.perceptual import VGG_WEIGHTS
-from hgs_nerfstudio.masking.config import MaskConfig
-from hgs_nerfstudio.raster import cuda
 from hgs_nerfstudio.reports.top_view import top_view
-from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.devices import best_device
+from hgs_nerfstudio.runtime.outputs import one_output
 from hgs_nerfstudio.scene.coverage import check_training_frames
+from hgs_nerfstudio.scene.frame import Frame, cameras_of, series_of
+from hgs_nerfstudio.scene.pose_faults import describe_kinks, kinks
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.seeding.config import lite_seed
-from hgs_nerfstudio.seeding.seed import small_keyframes, sparse_cloud
-from hgs_nerfstudio.survey import road
+from hgs_nerfstudio.seeding.seed import scene_cloud
+from hgs_nerfstudio.street.start import seed_in_metres
+from hgs_nerfstudio.survey.survey import describe_ground, find_ground, keyframes_of
+
+# A list names at most so many kinds of frame.
+MAX_LINES = 12
 
 
-def describe_scene(scene: Scene, picture: Path) -> Iterator[str]:
+def _kinds(frames: Sequence[Frame]) -> Iterator[str]:
+    def kind(frame: Frame) -> str:
+        lens = "fisheye" if "FISHEYE" in frame.lens.model else "distorted" if frame.lens.distorts else "pinhole"
+        return " ".join(filter(None, (frame.traversal, frame.sensor, "{}×{}".format(*frame.camera.size), lens)))
+
+    return (f"  {count} of {name}" for name, count in Counter(map(kind, frames)).most_common(MAX_LINES))
+
+
+def _span(values: Sequence[float], digits: int) -> str:
+    least, most = (f"{value:.{digits}f}" for value in (min(values), max(values)))
+    return least if least == most else f"{least} to {most}"
+
+
+def _distances(scene: Scene) -> Iterator[str]:
+    """A line for each camera of each traversal of the targets."""
+    gaps = dict(zip(scene.targets, remoteness(scene.train, scene.targets), strict=True))
+    for key, series in list(series_of(scene.targets).items())[:MAX_LINES]:
+        metres, degrees, levels = zip(*(gaps[frame] for frame in series), strict=True)
+        name = " ".join(filter(None, key)) or "the targets"
+        yield (
+            f"Distance of {name}: {LEVEL_NAMES[levels[0]]}; {len(series)} frames, {_span(metres, 1)} m aside and "
+            f"{_span(degrees, 0)}° turned"
+        )
+
+
+def describe_scene(scene: Scene, picture: Path, overwrite: bool) -> Iterator[str]:
+    outputs = one_output(picture, overwrite)
     yield f"Layout: {scene.layout}, at {scene.root}"
     for title, frames in (("Training", scene.train), ("Targets", scene.targets)):
         yield f"{title}: {len(frames)} frames, {sum(frame.path.is_file() for frame in frames)} with a photograph"
-        kinds = Counter((f.traversal, f.sensor, f"{f.camera.width}×{f.camera.height}", f.lens.model) for f in frames)
-        for kind, count in kinds.most_common(12):
-            yield f"  {count} of {' '.join(filter(None, kind))}"
+        yield from _kinds(frames)
+    if found := kinks(scene.train):
+        raise HgsError(describe_kinks(found))
     kept = check_training_frames(scene.train)
     masked = sum(bool(frame.mask) for frame in scene.train)
     yield f"Masks: on {masked} training frames; {1 - kept:.1%} of pixels are hidden"
-    world, to_world = scene.normalised()
-    frames = list(small_keyframes(world.train, lite_seed()).values())
-    with storage.writing(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory(prefix="hgs-colmap-") as workspace:
-        cloud = sparse_cloud(frames, lite_seed(), Path(workspace))
-    cameras = [frame.camera for frame in frames]
-    jitters = any(not np.array_equal(pose, camera.pose) for pose, camera in zip(cloud.poses, cameras, strict=True))
-    yield f"Poses: they agree with the images{', once adjusted' * jitters}; {len(cloud.points):,} points triangulate"
-    height = road.camera_height(cameras, cloud.points)
-    metres = world.metres_per_unit or road.estimate_scale(cameras, cloud.points, height)
-    yield f"Scale: {metres * to_world.scale:.4g} m a unit, {'given' if world.metres_per_unit else 'estimated'}"
-    yield f"Road: {height * metres:.2f} m below the cameras" if height else "Road: none among the sparse points"
-    gaps = defaultdict(list)
-    for frame, gap in zip(world.targets, remoteness(world.train, world.targets, metres), strict=True):
-        gaps[LEVEL_NAMES[gap.level]].append(f"  {frame.name}: {gap.metres:.1f} m, {gap.degrees:.0f}°")
-    for level, lines in sorted(gaps.items()):
-        yield "\n".join([f"Distance from the recording, {level}:", *lines])
-    view = top_view(cloud.points, cloud.colours, cameras, [frame.camera for frame in world.targets], metres)
-    images.write_image(picture, view, stamp="top view")
+    to_nerfstudio = normalising(cameras_of(scene.train))
+    own_cloud = partial(scene_cloud, scene, to_nerfstudio)
+    recording, seed = seed_in_metres(scene, to_nerfstudio, lite_seed(), best_device(), own_cloud)
+    yield f"Poses: they agree with the images. {recording.adjustment or 'They need no adjusting.'}"
+    yield f"Scale: {recording.from_dataset.scale:.4g} m a unit, {'given' if scene.metres_per_unit else 'estimated'}"
+    keyframes = keyframes_of(recording.scene.train, seed)
+    yield describe_ground(find_ground(keyframes, seed.cloud.points), keyframes)
+    yield from _distances(recording.scene)
+    # Painted from the ground up.
+    cloud = seed.cloud.select(seed.cloud.points[:, 2].argsort())
+    view = top_view(np.asarray(cloud.points), np.asarray(cloud.colours), recording.scene)
+    outputs.write(picture, images.encoded(view, picture.suffix))
     yield f"Top view: {picture}"
-
-
-def describe_machine() -> Iterator[str]:
-    if torch.cuda.is_available():
-        yield f"Device: {torch.cuda.get_device_name()}"
-        try:
-            cuda.require_toolkit()
-            yield "nvcc: ready"
-        except HgsError as error:
-            yield f"nvcc: NOT READY. {error}"
-    else:
-        yield f"Device: the CPU, {torch.get_num_threads()} threads; nvcc is not needed"
-    yield "Weights for hybrid-gs-lite: ready, since they ship with it"
-    wanted = (
-        ("hybrid-gs", "nvidia/difix_ref", "unet/diffusion_pytorch_model.safetensors"),
-        ("hgs masks", MaskConfig.detector, "model.safetensors"),
-        ("hgs masks", MaskConfig.segmenter, "model.safetensors"),
-        ("--lpips vgg", VGG_WEIGHTS, "model.safetensors"),
-    )
-    for user, model, file in wanted:
-        is_here = isinstance(try_to_load_from_cache(model, file, revision=DIFIX_REVISIONS.get(model)), str)
-        yield f"Weights for {user}: {model} {'is ready' if is_here else 'is not here yet, and downloads on first use'}"
-    yield f"Cache: {storage.cache_folder()}"

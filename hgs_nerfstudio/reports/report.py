@@ -17,9 +17,11 @@ from hgs_nerfstudio.evaluation.config import ScoreConfig
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.reports.top_view import top_view
 from hgs_nerfstudio.run import Run
-from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.outputs import Outputs
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.splats.start import Part
+from hgs_nerfstudio.stored.pack import is_pack
+from hgs_nerfstudio.street.street import Street
 
 WORST_FRAMES, PICTURE_WIDTH, TOP_VIEW_POINTS = 4, 960, 200_000
 
@@ -38,21 +40,20 @@ def _comparison(run: Run, frame: Frame, caption: str) -> dict[str, str]:
     return {"caption": caption} | {name: _embedded(pixels) for name, pixels in pictures.items()}
 
 
-def _top_view(run: Run) -> str:
-    model = run.pipeline.model
-    rows = ((model.ledger["parts"] != Part.SKY) & (model.opacities[:, 0] > 0)).nonzero()[:, 0]
+def _top_view(street: Street) -> str:
+    gaussians = street.gaussians
+    rows = ((street.parts != Part.SKY) & (gaussians.opacities[:, 0] > 0)).nonzero()[:, 0]
     rows = rows[:: len(rows) // TOP_VIEW_POINTS + 1]
     # Painted from the ground up.
-    rows = rows[model.means[rows, 2].argsort()]
-    train, targets = ([frame.camera for frame in x] for x in (model.frames, run.pipeline.datamanager.targets))
-    points, colours = model.means[rows].numpy(force=True), images.to_bytes(model.colors[rows])
-    return _embedded(top_view(points, colours, train, targets, model.survey.metres_per_unit))
+    rows = rows[gaussians.means[rows, 2].argsort()]
+    points, colours = gaussians.means[rows].numpy(force=True), images.to_bytes(gaussians.base_colours[rows])
+    return _embedded(top_view(points, colours, street.recording.scene))
 
 
 def _section(run: Run, name: str, config: ScoreConfig) -> tuple[dict, dict]:
     """What the page shows of a run, and what the JSON holds."""
-    chosen = scoring.frames_to_score(run.frames("train"), run.frames("test"), run.metres_per_unit, config)
-    outputs = ("splat", "enhanced") if run.pipeline.enhancer else ("splat",)
+    chosen = scoring.frames_to_score(run.scene, config)
+    outputs = ("splat", "enhanced") if run.street.enhancer else ("splat",)
     rows = {
         kind: scoring.score_frames(chosen, scoring.run_pictures(run, kind == "enhanced"), config) for kind in outputs
     }
@@ -73,7 +74,7 @@ def _section(run: Run, name: str, config: ScoreConfig) -> tuple[dict, dict]:
         "tables": {kind: scoring.table(summary) for kind, summary in summaries.items()},
         "typical": typical + [_comparison(run, frame, f"{frame.stem}: no photograph") for frame in unscored[:1]],
         "worst": [shown(*pair) for pair in ranked[:WORST_FRAMES]],
-        "top_view": _top_view(run),
+        "top_view": _top_view(run.street),
         "points": [(row["metres"], row["full"][metric], row["name"], row["group"]) for row in final],
     }
     return page, {"name": name, "protocol": config.protocol, "summary": summaries, "frames": rows}
@@ -107,15 +108,15 @@ def write_report(
 ) -> None:
     if not configs or output.suffix.lower() not in (".html", ".htm"):
         raise HgsError("Give --load-config at least one run, and --output a name that ends in .html.")
-    for path in (output, output.with_suffix(".json"), output.with_suffix(".csv")):
-        storage.refuse_existing(path, overwrite)
-    storage.check_writable(output.parent)
-    sections = []
+    json_path, csv_path = output.with_suffix(".json"), output.with_suffix(".csv")
+    outputs, sections = Outputs(output.parent, dict.fromkeys([output, json_path, csv_path]), overwrite), []
     for path in configs:
         run = Run(path, data)
-        sections.append(_section(run, "/".join(run.checkpoint.resolve().parts[-5:-2]), config))
+        # A run is known by its scene, method and timestamp.
+        name = path.name if is_pack(path) else "/".join(run.file.resolve().parts[-5:-2])
+        sections.append(_section(run, name, config))
     pages, figures = zip(*sections, strict=True)
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
-    storage.write_text(output.with_suffix(".json"), json.dumps({"runs": figures}, indent=1))
-    storage.write_text(output.with_suffix(".csv"), _csv(figures))
-    storage.write_text(output, template.render(runs=pages))
+    outputs.write(json_path, json.dumps({"runs": figures}, indent=1))
+    outputs.write(csv_path, _csv(figures))
+    outputs.write(output, template.render(runs=pages))

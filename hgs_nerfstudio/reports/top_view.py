@@ -1,26 +1,24 @@
 """Cameras and points from above."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.world import upright_rotation
+from hgs_nerfstudio.scene.frame import cameras_of
+from hgs_nerfstudio.scene.scene import Scene
 
 WIDTH, MARGIN_METRES = 1000, 18.0
 TRAIN_COLOUR, TARGET_COLOUR = "#1f6fe0", "#e8590c"
 
 
-def top_view(
-    points: np.ndarray, colours: np.ndarray, train: Sequence[Camera], targets: Sequence[Camera], metres_per_unit: float
-) -> np.ndarray:
-    """The drive's longest side runs across the picture."""
+def top_view(points: np.ndarray, colours: np.ndarray, scene: Scene) -> np.ndarray:
+    """In metres. The drive's longest side runs across the picture."""
+    train, targets = cameras_of(scene.train), cameras_of(scene.targets)
     level = upright_rotation(train)[:2]
     places = np.stack([camera.position for camera in (*train, *targets)]) @ level.T
     across = np.linalg.eigh(np.cov(places.T, bias=True))[1][:, 1]
     across *= 1 if (places[len(train) - 1] - places[0]) @ across >= 0 else -1
-    to_metres = np.array([across, [across[1], -across[0]]]) @ level * metres_per_unit
+    to_metres = np.array([across, [across[1], -across[0]]]) @ level
     places = np.stack([camera.position for camera in (*train, *targets)]) @ to_metres.T
     corner, extent = places.min(0) - MARGIN_METRES, np.ptp(places, axis=0) + 2 * MARGIN_METRES
     zoom = WIDTH / extent.max()
@@ -33,7 +31,7 @@ def top_view(
     draw = ImageDraw.Draw(image)
     for index, (camera, place) in enumerate(zip((*train, *targets), (places - corner) * zoom, strict=True)):
         colour = TRAIN_COLOUR if index < len(train) else TARGET_COLOUR
-        draw.line([*place, *(place + 9 * to_metres @ camera.rotation[:, 2] / metres_per_unit)], colour)
+        draw.line([*place, *(place + 9 * to_metres @ camera.rotation[:, 2])], colour)
         draw.ellipse([*(place - 2.5), *(place + 2.5)], colour)
     draw.rectangle([0, 0, image.width, 26], "white")
     draw.line([260, 13, 260 + 10 * zoom, 13], "black", 3)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.runtime import storage
 
 # Weights and settings only: never a repository's code, nor a pickle.
 SAFE_FILES = ["*.json", "*.txt", "*.safetensors"]
@@ -24,3 +25,7 @@ def model_folder(model: str, remedy: str, revision: str | None = None) -> Path:
             f"{model} is not a folder, and could not be downloaded from Hugging Face ({reason}). Fetch it with "
             f"`hf download {model} --local-dir FOLDER` where there is a connection, and give that folder. {remedy}"
         ) from error
+
+
+def model_digest(folder: Path) -> str:
+    return storage.files_digest(sorted(path for pattern in SAFE_FILES for path in folder.rglob(pattern)))

@@ -1,12 +1,15 @@
 """The YAML files in configs/: rig presets, ablations and fine-tuning recipes."""
 
-from dataclasses import is_dataclass
+from dataclasses import make_dataclass
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+import tyro
 import yaml
 
 from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.runtime.options import Config, flattened, members, option_name, with_values
 
 # A wheel carries the folder inside the package; a checkout has it alongside.
 _PACKAGE = Path(__file__).parents[1]
@@ -23,25 +26,45 @@ def read_recipe(name: str, group: str) -> dict[str, Any]:
         return dict(yaml.safe_load(path.read_text(encoding="utf-8-sig")))
 
 
-def _converted(value: Any, current: Any) -> Any:
-    if isinstance(current, tuple):
-        return tuple(value) if isinstance(value, list | tuple) else (value,)
-    if isinstance(current, bool):
-        return {"true": True, "false": False}[str(value).lower()]
-    return value if current is None or value is None else type(current)(value)
+def _declared_type(config: Any, name: str) -> Any:
+    *parents, leaf = name.replace("-", "_").split(".")
+    for parent in parents:
+        config = (members(config) or {})[parent]
+    return get_type_hints(type(config))[leaf]
 
 
-def apply_options(config: Any, options: dict[str, Any], source: str) -> None:
-    """Set fields of nested dataclasses, named as on the command line: pipeline.model.sh-degree."""
-    for name, value in options.items():
-        *parents, leaf = name.replace("-", "_").split(".")
+def _parsed(value: Any, kind: Any) -> Any:
+    """As the command line would take it."""
+    if kind is bool and isinstance(value, str):
+        value = value.capitalize()
+    words = [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    holder = make_dataclass("Holder", [("value", kind)])
+    return tyro.cli(
+        holder, args=["--value", *words], console_outputs=False, config=(tyro.conf.FlagConversionOff,)
+    ).value
+
+
+def _described(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return "one of " + ", ".join(map(str, get_args(kind)))
+    words = {int: "a whole number", float: "a number", bool: "true or false"}
+    return words.get(kind, str(kind))
+
+
+def with_options(config: Config, options: dict[str, Any], source: str) -> Config:
+    """A copy of nested dataclasses, with options set that are named as on the command line."""
+    known, values = flattened(config), {}
+    for written, value in options.items():
+        name = option_name(str(written))
+        if name not in known:
+            nearest = get_close_matches(name, known, n=1)
+            raise HgsError(
+                f"{source} sets {written}, which is no option. "
+                + (f"Is it {nearest[0]}?" if nearest else "See --help.")
+            )
+        kind = _declared_type(config, name)
         try:
-            owner = config
-            for parent in parents:
-                owner = getattr(owner, parent)
-            if is_dataclass(getattr(owner, leaf)):
-                raise TypeError("it is a group of options")
-            # This reaches frozen dataclasses too.
-            object.__setattr__(owner, leaf, _converted(value, getattr(owner, leaf)))
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise HgsError(f"{source} sets {name} to {value}, which cannot be ({error}). See --help.") from error
+            values[name] = _parsed(value, kind)
+        except SystemExit:
+            raise HgsError(f"{source} sets {written} to {value}, but it takes {_described(kind)}.") from None
+    return with_values(config, values)

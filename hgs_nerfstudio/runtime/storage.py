@@ -1,18 +1,20 @@
-"""Atomic writes, and the cache folder."""
+"""Atomic writes, owning a folder, the cache folder, and digests."""
 
 import hashlib
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from hgs_nerfstudio.errors import HgsError, WriteError, reading
 
-PARTIAL = ".hgs-partial-"
+PARTIAL, LOCK = ".hgs-partial-", ".hgs-lock"
 
 
 @contextmanager
@@ -48,9 +50,11 @@ def atomic(path: Path, staging: Path | None = None) -> Iterator[Path]:
 
 
 def sweep(folder: Path) -> None:
-    """Remove what a killed run left unfinished below a folder that no other process is writing."""
+    """Remove what a killed run left unfinished below our folder, but not in folders that have owners of their own."""
     for leftover in list(folder.rglob(f"{PARTIAL}*")):
-        shutil.rmtree(leftover, ignore_errors=True)
+        inner_folders = leftover.relative_to(folder).parents[:-1]
+        if not any((folder / inner / LOCK).exists() for inner in inner_folders):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -58,9 +62,32 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def refuse_existing(path: Path, overwrite: bool) -> None:
-    if path.exists() and not overwrite:
-        raise HgsError(f"{path} exists already. Choose another --output, or pass --overwrite.")
+@contextmanager
+def owning(folder: Path) -> Iterator[None]:
+    """Be the one process that writes in a folder. If nothing comes of it, a folder that this made goes again."""
+    from filelock import FileLock, Timeout
+
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    lock = FileLock(folder / LOCK, thread_local=False)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise HgsError(
+                f"Another process is writing {folder}. Wait for it to end, or choose another folder."
+            ) from None
+    try:
+        sweep(folder)
+        yield
+    finally:
+        # Windows cannot remove an open file, and a folder that holds something stays.
+        with suppress(OSError):
+            (folder / LOCK).unlink()
+        lock.release()
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
 
 
 def check_writable(folder: Path, size: int = 0) -> None:
@@ -82,13 +109,16 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def file_states(paths: Iterable[Path]) -> list[tuple[int, int]]:
-    """Sizes and times, which stand for files too large or too many to read for a cache key."""
-    states = []
-    for path in paths:
-        with reading(path, "Restore it."):
-            states.append((path.stat().st_size, path.stat().st_mtime_ns))
-    return states
+def files_digest(paths: Iterable[Path]) -> str:
+    """Of their contents. A file that is missing counts as such."""
+    with ThreadPoolExecutor(4) as pool:
+        return digest(*pool.map(lambda path: path.is_file() and file_digest(path), paths))
+
+
+@cache
+def code_digest() -> str:
+    """Stands for this package's version, between releases too."""
+    return files_digest(sorted(Path(__file__).parents[1].rglob("*.py")))
 
 
 def digest(*parts: object) -> str:

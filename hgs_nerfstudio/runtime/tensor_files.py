@@ -1,6 +1,7 @@
 """Training state on disk: written atomically, and read without unpickling any code."""
 
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,20 @@ def save_state(path: Path, state: dict, staging: Path | None = None) -> None:
             raise OSError(str(error).partition("\n")[0]) from error
 
 
-def read_state(path: Path) -> dict:
+def read_state(path: Path, lazily: bool = False) -> dict:
+    """`lazily` maps the file, so that only the tensors that are used get read."""
     with reading(path, "It is damaged or cut short; use an earlier copy.", RuntimeError, pickle.UnpicklingError):
-        return torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=lazily)
 
 
-def save_tensors(path: Path, tensors: dict[str, torch.Tensor], staging: Path | None = None) -> None:
+def encoded_tensors(tensors: Mapping[str, torch.Tensor]) -> bytes:
+    """A safetensors file. Its own save_file keeps the file from other users, and has its own error for a full disk."""
+    return safetensors.torch.save({key: value.detach().cpu().contiguous() for key, value in tensors.items()})
+
+
+def save_tensors(path: Path, tensors: Mapping[str, torch.Tensor], staging: Path | None = None) -> None:
     with storage.atomic(path, staging) as draft:
-        # save_file would keep the file from other users, and report a full disk as an error of its own.
-        draft.write_bytes(safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()}))
+        draft.write_bytes(encoded_tensors(tensors))
 
 
 def read_tensors(path: Path, remedy: str) -> dict[str, torch.Tensor]:

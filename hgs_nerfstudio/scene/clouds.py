@@ -7,7 +7,6 @@ import numpy as np
 from plyfile import PlyData, PlyElement, PlyParseError
 
 from hgs_nerfstudio.errors import HgsError, reading
-from hgs_nerfstudio.runtime.storage import atomic
 from hgs_nerfstudio.scene.files import content_lines
 from hgs_nerfstudio.scene.layouts.colmap_model import unpack
 
@@ -55,5 +54,4 @@ def write_ply(path: Path, columns: dict[str, np.ndarray]) -> None:
     """Each key names the properties of its [N, K] array, separated by spaces."""
     fields = [(name, values.dtype) for names, values in columns.items() for name in names.split()]
     rows = np.concatenate([np.ascontiguousarray(values).view(np.uint8) for values in columns.values()], axis=1)
-    with atomic(path) as draft:
-        PlyData([PlyElement.describe(rows.view(fields)[:, 0], "vertex")]).write(draft)
+    PlyData([PlyElement.describe(rows.view(fields)[:, 0], "vertex")]).write(path)

@@ -8,6 +8,7 @@ import numpy as np
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.frame import Frame, Photo
+from hgs_nerfstudio.scene.pose_faults import describe_kinks, kinks
 
 MIN_KEPT = 0.15
 
@@ -20,9 +21,11 @@ def check_training_frames(frames: Sequence[Frame], photo: Callable[[int], Photo]
         return 1.0 if keep is None else float(keep.mean())
 
     for frame in frames:
-        frame.check()
+        frame.header()
     with ThreadPoolExecutor(4) as pool:
         shares = np.array(list(pool.map(kept, range(len(frames)))))
+    if found := kinks(frames):
+        say(describe_kinks(found))
     masked = [index for index, frame in enumerate(frames) if frame.mask]
     if not masked:
         say("This scene has no masks, so moving objects will smear. `hgs masks --data SCENE` makes them.")

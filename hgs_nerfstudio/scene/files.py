@@ -1,11 +1,15 @@
 """Finding and reading a scene's files as users have them."""
 
-import unicodedata
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from pathlib import Path
 
 from hgs_nerfstudio.errors import reading
 from hgs_nerfstudio.imaging.images import is_image
-from hgs_nerfstudio.scene.frame import Mask, natural_order
+from hgs_nerfstudio.scene.frame import Mask
+from hgs_nerfstudio.scene.names import clean_name, natural_order, without_extension
+
+# nerfstudio and others keep reduced copies of these folders beside them, as images_2 and so on.
+REDUCED_FOLDERS, REDUCTIONS = ("images", "masks"), (2, 4, 8, 16)
 
 
 def content_lines(path: Path) -> list[tuple[int, str]]:
@@ -15,31 +19,39 @@ def content_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
 
 
-def clean_name(name: str) -> str:
-    """One spelling for a name that may have passed through Windows or macOS."""
-    return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")).as_posix()
-
-
 def subfolders(folder: Path) -> list[Path]:
-    found = (path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__MACOSX")))
+    entries = folder.iterdir() if folder.is_dir() else ()
+    found = (path for path in entries if path.is_dir() and not path.name.startswith((".", "__MACOSX")))
     return sorted(found, key=lambda path: natural_order(path.name))
 
 
+def with_reduced_copies(path: Path) -> Iterator[Path]:
+    """The path, and then where its reduced copies would be, the largest first."""
+    yield path
+    folder = next((folder for folder in (path, *path.parents) if folder.name in REDUCED_FOLDERS), None)
+    if folder is not None:
+        for factor in REDUCTIONS:
+            yield folder.with_name(f"{folder.name}_{factor}") / path.relative_to(folder)
+
+
 class ImageFinder:
-    """Finds an image whatever its extension has become. Each folder is listed once."""
+    """Finds an image whatever its extension has become, or else a reduced copy. Each folder is listed once."""
 
     def __init__(self) -> None:
         self._listings: dict[Path, dict[str, Path]] = {}
 
-    def find(self, path: Path) -> Path | None:
+    def _find_beside(self, path: Path) -> Path | None:
         if path.is_file():
             return path
         if path.parent not in self._listings:
             files = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
             self._listings[path.parent] = {clean_name(file.stem): file for file in files if is_image(file)}
-        listing = self._listings[path.parent]
+        listing, name = self._listings[path.parent], clean_name(path.name)
         # COLMAP names a mask after its image's whole name, as in a.jpg.png.
-        return listing.get(clean_name(path.name)) or listing.get(clean_name(path.stem))
+        return listing.get(name) or listing.get(without_extension(name))
+
+    def find(self, path: Path) -> Path | None:
+        return next(filter(None, map(self._find_beside, with_reduced_copies(path))), None)
 
     def photo(self, path: Path) -> Path:
         return self.find(path) or path

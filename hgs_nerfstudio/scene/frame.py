@@ -1,41 +1,31 @@
-"""One camera of a scene, with the files that belong to it."""
+"""One camera of a scene at one instant, with the files that belong to it."""
 
-import re
+import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.offset import Offset
+from hgs_nerfstudio.geometry.vehicle import Vehicle, offset_vehicle, remounted
+from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.scene.lens import Lens
+from hgs_nerfstudio.scene.names import natural_order, without_extension
 
-
-class Lens(NamedTuple):
-    """A COLMAP camera model."""
-
-    model: str
-    width: int
-    height: int
-    params: tuple[float, ...]
-
-    def _split(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        one_focal_length = self.model.startswith(("SIMPLE_", "RADIAL"))
-        params = (self.params[0], *self.params) if one_focal_length else self.params
-        return params[:4], params[4:]
-
-    @property
-    def distorts(self) -> bool:
-        return "FISHEYE" in self.model or any(self._split()[1])
-
-    def pinhole(self, pose: np.ndarray) -> Camera:
-        fx, fy, cx, cy = self._split()[0]
-        return Camera(pose, fx, fy, cx, cy, self.width, self.height)
+# EXIF orientations that flip a picture within its size, and those that swap its sides.
+FLIPPING_TAGS, SWAPPING_TAGS = (2, 3, 4), (5, 6, 7, 8)
+# The anticlockwise quarter turns that a tag asks for.
+TURNS_BY_TAG = {8: 1, 6: 3}
+# A resized copy's sides are each within this many pixels of exact, or with `loose_size`, its shape within this share.
+ROUNDING_PIXELS, LOOSE_SHAPE = 1.0, 0.03
+UNKNOWN_VEHICLE = Vehicle(np.full((4, 4), np.nan), math.nan)
 
 
 class Mask(NamedTuple):
@@ -51,12 +41,23 @@ class Photo(NamedTuple):
     """[H, W] bool: the pixels that show the static scene. None means all."""
 
 
+class Header(NamedTuple):
+    """What a photograph's file says without being decoded."""
+
+    size: tuple[int, int]
+    """With the sides as its lens has them."""
+    is_swapped: bool
+    """Whether its pose is for the picture after EXIF has turned it, and not for the stored pixels."""
+    turns: int
+    """The quarter turns that would stand its lens's picture upright."""
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     name: str
     """A relative path, unique in its scene."""
     camera: Camera
-    """The pinhole that `load` undistorts and resizes the photograph to."""
+    """The pinhole that `load` undistorts, turns and resizes the photograph to."""
     lens: Lens
     """The camera that took the file."""
     path: Path
@@ -65,94 +66,125 @@ class Frame:
     sky: Mask | None = None
     traversal: str = ""
     sensor: str = ""
+    """Which of the vehicle's cameras took it."""
+    label: str = ""
+    """What the scene's files call its camera. COLMAP's ids, for one, need not tell one sensor from another."""
     loose_size: bool = False
-    """Whether the file may be a slightly resized copy of what the lens describes."""
-    timestamp: float | None = None
-    """In seconds."""
+    """Whether the file's shape may differ a little from the lens's."""
+    turns: int = 0
+    """Anticlockwise quarter turns from the lens's picture to the camera's, which is upright."""
+    timestamp: float = math.nan
+    """In seconds. It and the vehicle are known for every frame that a reader returns."""
+    vehicle: Vehicle = UNKNOWN_VEHICLE
 
     @property
     def stem(self) -> str:
-        return PurePosixPath(self.name).with_suffix("").as_posix()
+        return without_extension(self.name)
 
     def seen_by(self, camera: Camera) -> "Frame":
         return replace(self, camera=camera)
 
-    def check(self) -> None:
-        """Raise if the photograph is missing or does not fit its camera. Reads the header alone."""
+    def shrunk(self, factor: float) -> "Frame":
+        return self if factor == 1 else self.seen_by(self.camera.shrunk(factor))
+
+    def turned(self, quarters: int) -> "Frame":
+        return replace(self, camera=self.camera.turned(quarters), turns=(self.turns + quarters) % 4)
+
+    def transformed(self, change: Similarity) -> "Frame":
+        return replace(self, camera=change.camera(self.camera), vehicle=change.vehicle(self.vehicle))
+
+    def moved(self, offset: Offset) -> "Frame":
+        """As another vehicle would take it. The world must be in metres."""
+        vehicle = offset_vehicle(self.vehicle, offset)
+        return replace(self, camera=remounted(self.camera, self.vehicle, vehicle), vehicle=vehicle)
+
+    def at_size(self, size: tuple[int, int]) -> "Frame":
+        """With as many pixels as a file of this size, whose sides are as the lens has them."""
+        return self.seen_by(self.camera.resized(*(size[::-1] if self.turns % 2 else size)))
+
+    def header(self) -> Header:
+        """Raises if the photograph is missing or does not fit its camera."""
         if not self.path.is_file():
             raise HgsError(f"The photograph {self.path} is missing. Restore it, or leave it out with --train.")
         with images.opened(self.path) as image:
-            self._needs_turning(image)
+            return self._header_of(image)
 
     def pixels(self) -> np.ndarray:
         """The file as its lens saw it, with alpha if it has any."""
+        if not self.path.is_file():
+            raise HgsError(f"The photograph {self.path} is missing. Restore it, or give --data its scene's new place.")
         with images.opened(self.path) as image:
-            return images.to_pixels(ImageOps.exif_transpose(image) if self._needs_turning(image) else image)
+            return images.to_pixels(ImageOps.exif_transpose(image) if self._header_of(image).is_swapped else image)
 
     def load(self) -> Photo:
         pixels = self.pixels()
-        kept = [] if self.mask is None else [self._clear_of(self.mask)]
+        kept = [] if self.mask is None else [self._fit_mask(self._read_mask(self.mask) != self.mask.bright_hides)]
         if pixels.shape[2] == 4:
-            kept.append(self._fit_mask(pixels[..., 3] > 127))
+            kept.append(self._fit_mask(pixels[..., 3] > images.HALF_BRIGHT))
         elif self.lens.distorts:
             kept.append(self._fit_mask(np.ones(pixels.shape[:2], bool)))
-        rgb = images.resize(self._undistort(np.ascontiguousarray(pixels[..., :3])), self.camera.size)
+        rgb = images.resize(self._straightened(pixels[..., :3]), self.camera.size)
         keep = np.logical_and.reduce(kept) if kept else None
         return Photo(rgb, None if keep is None or keep.all() else keep)
 
     def load_sky(self) -> np.ndarray | None:
-        return None if self.sky is None else self._fit_mask(images.read_bright(self.sky.path) == self.sky.bright_hides)
+        return None if self.sky is None else self._fit_mask(self._read_mask(self.sky) == self.sky.bright_hides)
 
-    def _clear_of(self, mask: Mask) -> np.ndarray:
-        return self._fit_mask(images.read_bright(mask.path) != mask.bright_hides)
+    def _read_mask(self, mask: Mask) -> np.ndarray:
+        """As the lens saw it. A tool that heeds EXIF draws its masks upright."""
+        bright = images.read_bright(mask.path)
+        is_drawn_upright = (bright.shape[1] - bright.shape[0]) * (self.lens.width - self.lens.height) < 0
+        return np.rot90(bright, -self.turns) if is_drawn_upright else bright
 
     def _fit_mask(self, mask: np.ndarray) -> np.ndarray:
-        return images.resize_mask(self._undistort(mask.astype(np.uint8) * 255) == 255, self.camera.size)
+        return images.resize_mask(self._straightened(mask.astype(np.uint8) * 255) == 255, self.camera.size)
 
-    def _undistort(self, pixels: np.ndarray) -> np.ndarray:
-        if not self.lens.distorts:
-            return pixels
-        pixels = images.resize(pixels, (self.lens.width, self.lens.height))
-        return cv2.remap(pixels, _undistortion_map(self.lens), None, cv2.INTER_LINEAR)
+    def _straightened(self, pixels: np.ndarray) -> np.ndarray:
+        undistorted = self.lens.undistort(np.ascontiguousarray(pixels))
+        return np.ascontiguousarray(np.rot90(undistorted, self.turns))
 
-    def _fits(self, width: int, height: int) -> bool:
-        if self.loose_size:
-            return abs(width * self.lens.height / (height * self.lens.width) - 1) < 0.03
-        return (width, height) == (self.lens.width, self.lens.height)
+    def _has_lens_shape(self, width: int, height: int) -> bool:
+        tolerance = max(ROUNDING_PIXELS * (1 / width + 1 / height), LOOSE_SHAPE * self.loose_size)
+        return abs(width * self.lens.height / (height * self.lens.width) - 1) < tolerance
 
-    def _needs_turning(self, image: Image.Image) -> bool:
-        """Pose tools differ on EXIF orientation, so the camera's size decides."""
+    def _header_of(self, image: Image.Image) -> Header:
+        """Pose tools differ on EXIF orientation, so the camera's shape decides."""
         # A PNG's getexif would decode the whole image in search of a late chunk.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        if orientation in (2, 3, 4):
+        tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        if tag in FLIPPING_TAGS:
             raise HgsError(
-                f"{self.path} has EXIF orientation {orientation}, which flips it without changing its size, so its "
+                f"{self.path} has EXIF orientation {tag}, which flips it without changing its size, so its "
                 "pose could be for either way up. Remove the tag if COLMAP made the poses; else apply it to the pixels."
             )
-        if self._fits(*image.size):
-            return False
-        if orientation in (5, 6, 7, 8) and self._fits(image.height, image.width):
-            return True
+        if self._has_lens_shape(*image.size):
+            return Header(image.size, is_swapped=False, turns=TURNS_BY_TAG.get(tag, 0))
+        if tag in SWAPPING_TAGS and self._has_lens_shape(image.height, image.width):
+            return Header(image.size[::-1], is_swapped=True, turns=0)
         raise HgsError(
-            f"{self.path} is {image.width}×{image.height}, but its camera is {self.lens.width}×{self.lens.height}. "
-            "Use the images that the poses were made from, neither resized nor turned; --downscale-factor shrinks them."
+            f"{self.path} is {image.width}×{image.height}, but its camera is {self.lens.width}×{self.lens.height}, "
+            "which is another shape. Use the images that the poses were made from, neither cropped nor turned."
         )
 
 
-def natural_order(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+def cameras_of(frames: Iterable[Frame]) -> list[Camera]:
+    return [frame.camera for frame in frames]
 
 
-def in_order(frames: Iterable[Frame]) -> list[Frame]:
-    """By name, with numbers by their value: the order that a camera took them in."""
+def by_name(frames: Iterable[Frame]) -> list[Frame]:
+    """With numbers by their value."""
     return sorted(frames, key=lambda frame: natural_order(frame.name))
 
 
-@lru_cache(maxsize=8)
-def _undistortion_map(lens: Lens) -> np.ndarray:
-    """[H, W, 2] for each pixel of the lens's pinhole, where it lies in the file, as OpenCV counts."""
-    from hgs_nerfstudio.runtime.colmap import pycolmap
+def by_time(frames: Iterable[Frame]) -> list[Frame]:
+    """By name, where times are equal or not yet known."""
+    named = by_name(frames)
+    is_clocked = not any(math.isnan(frame.timestamp) for frame in named)
+    return sorted(named, key=lambda frame: frame.timestamp) if is_clocked else named
 
-    rays = lens.pinhole(np.eye(4)).rays().reshape(-1, 3).double().numpy()
-    pixels = pycolmap.Camera(**lens._asdict()).img_from_cam(rays)
-    return np.nan_to_num(pixels - 0.5, nan=-2).reshape(lens.height, lens.width, 2).astype(np.float32)
+
+def series_of(frames: Iterable[Frame]) -> dict[tuple[str, str], list[Frame]]:
+    """What each sensor took on each traversal, in the order that it took them."""
+    series = defaultdict(list)
+    for frame in frames:
+        series[frame.traversal, frame.sensor].append(frame)
+    return {key: by_time(members) for key, members in series.items()}

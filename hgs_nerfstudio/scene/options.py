@@ -22,7 +22,9 @@ class SceneOptions:
     metres_per_unit: float | None = None
     """The scale of the poses. By default the layout's, or else an estimate from the cameras' height."""
 
-    def read(self) -> "Scene":
+    def read(self, generated_masks: Path | None = None) -> "Scene":
         from hgs_nerfstudio.scene.reader import read_scene
 
-        return read_scene(self.data, self.train, self.target, self.downscale_factor, self.metres_per_unit)
+        return read_scene(
+            self.data, self.train, self.target, self.downscale_factor, self.metres_per_unit, generated_masks
+        )

@@ -6,48 +6,78 @@ from dataclasses import replace
 from pathlib import Path
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.files import subfolders
-from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.generated_masks import with_generated_masks
-from hgs_nerfstudio.scene.layouts.colmap import read_challenge, read_colmap_project, read_euvs, read_para_lane
-from hgs_nerfstudio.scene.layouts.colmap_model import find_model
-from hgs_nerfstudio.scene.layouts.transforms import read_transforms
+from hgs_nerfstudio.scene.layouts import challenge, colmap_project, euvs, para_lane, transforms
+from hgs_nerfstudio.scene.photo_sizes import at_file_sizes, read_headers, stood_upright
+from hgs_nerfstudio.scene.pose_faults import wild_frames
+from hgs_nerfstudio.scene.rigs import with_vehicles
 from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.scene.sensors import with_sensors
 from hgs_nerfstudio.scene.splits import choose_splits
 
 MAX_FRAMES = 50_000
 MAX_WRAPPERS = 3
-READERS = (read_para_lane, read_challenge, read_euvs, read_transforms, read_colmap_project)
+# The first that recognises a folder reads it.
+LAYOUTS = (para_lane, challenge, euvs, transforms, colmap_project)
 
 
 def find_scenes(folder: Path, depth: int = MAX_WRAPPERS) -> Iterator[Path]:
     """The scenes at or below a folder, without reading them."""
-    inner = subfolders(folder)
-    parts = [path for path in inner if path.name == "train" or path.name.startswith("clip_")]
-    if (folder / "transforms.json").is_file() or any(map(find_model, [folder, *parts])):
+    if any(layout.recognises(folder) for layout in LAYOUTS):
         yield folder
     elif depth:
-        for path in inner:
+        for path in subfolders(folder):
             yield from find_scenes(path, depth - 1)
 
 
-def _read_layout(data: Path) -> Scene:
+def read_layout(data: Path) -> Scene:
+    """The frames as the scene's files give them, in the layout's own splits."""
     if not data.exists():
         raise HgsError(f"{data} does not exist. Give --data the scene's folder.")
-    if data.is_file():
-        scene = read_transforms(data.parent, data.name) if data.suffix == ".json" else None
-    else:
-        roots = list(find_scenes(data))
-        if len(roots) > 1:
-            raise HgsError(f"{data} holds {len(roots)} scenes. Give --data one of them, such as {roots[0]}.")
-        scene = next((scene for root in roots for reader in READERS if (scene := reader(root))), None)
-    if scene is None:
+    if data.is_file() and data.suffix.lower() == ".json":
+        return _counted(transforms.read_files(data))
+    roots = list(find_scenes(data))
+    if len(roots) > 1:
+        raise HgsError(f"{data} holds {len(roots)} scenes. Give --data one of them, such as {roots[0]}.")
+    if not roots:
         raise HgsError(
             f"{data} has no camera poses: it is not Para-Lane, EUVS, the challenge layout, a COLMAP project or a "
             "transforms.json. To make poses from frames or a video, run `ns-process-data images --data FOLDER "
             "--output-dir SCENE` or `ns-process-data video --data FILE --output-dir SCENE`."
         )
+    return _counted(next(layout for layout in LAYOUTS if layout.recognises(roots[0])).read(roots[0]))
+
+
+def _counted(scene: Scene) -> Scene:
+    stems = Counter(frame.stem for frame in scene.frames)
+    if not 0 < len(stems) <= MAX_FRAMES:
+        raise HgsError(f"{scene.root} has {len(stems):,} posed frames; a scene may have 1 to {MAX_FRAMES:,}.")
+    stem, count = stems.most_common(1)[0]
+    if count > 1:
+        raise HgsError(f"{scene.root} has two images called {stem}, but for their extension. Rename one.")
     return scene
+
+
+def _without_wild_poses(scene: Scene) -> Scene:
+    """The layout's own targets stay, since each must be rendered."""
+    targets = set(scene.targets)
+    wild = [frame for frame in wild_frames(scene.frames) if frame not in targets]
+    if wild:
+        names = ", ".join(frame.name for frame in wild[:5]) + (f" and {len(wild) - 5} more" if len(wild) > 5 else "")
+        say(f"Left out, for a pose that lies far off the path of the frames before and after: {names}.")
+    return scene.without(wild)
+
+
+def settled(scene: Scene) -> Scene:
+    """With every frame upright and at its file's size, and knowing its sensor, time and vehicle."""
+    headers = read_headers(scene.frames)
+    resizable = [*scene.train, *scene.spare, *(() if scene.fixes_target_sizes else scene.targets)]
+    scene = scene.updated(at_file_sizes(resizable, headers))
+    scene = scene.updated(with_sensors(stood_upright(scene.frames, headers), scene.metres_per_unit))
+    scene = _without_wild_poses(scene)
+    return scene.updated(with_vehicles(scene.frames, scene.metres_per_unit))
 
 
 def read_scene(
@@ -56,22 +86,15 @@ def read_scene(
     target: Sequence[str] = (),
     downscale_factor: float = 1,
     metres_per_unit: float | None = None,
+    generated_masks: Path | None = None,
 ) -> Scene:
-    """Recognise the layout and read it, in the dataset's own frame of reference."""
-    if not downscale_factor >= 1:
+    """Recognise the layout and read it, in the dataset's own frame. Generated masks are in the cache by default."""
+    if not 1 <= downscale_factor < float("inf"):
         raise HgsError(f"--downscale-factor is {downscale_factor}; it must be at least 1.")
-    scene = _read_layout(data)
-    stems = Counter(frame.stem for frame in scene.frames)
-    if not 0 < len(stems) <= MAX_FRAMES:
-        raise HgsError(f"{scene.root} has {len(stems):,} posed frames; a scene may have 1 to {MAX_FRAMES:,}.")
-    if (repeated := stems.most_common(1)[0])[1] > 1:
-        raise HgsError(f"{scene.root} has two images called {repeated[0]}, but for their extension. Rename one.")
-    scene = choose_splits(scene, train, target)
+    scene = read_layout(data)
     scale = scene.metres_per_unit if metres_per_unit is None else metres_per_unit
     if scale is not None and not 0 < scale < float("inf"):
         raise HgsError(f"The scale of {scene.root} is given as {scale} metres a unit; it must be positive.")
-
-    def shrunk(frames: Sequence[Frame]) -> list[Frame]:
-        return [frame.seen_by(frame.camera.shrunk(downscale_factor)) for frame in with_generated_masks(frames)]
-
-    return replace(scene, train=shrunk(scene.train), targets=shrunk(scene.targets), metres_per_unit=scale)
+    scene = choose_splits(settled(replace(scene, metres_per_unit=scale)), train, target)
+    scene = scene.updated(with_generated_masks([*scene.train, *scene.targets], generated_masks))
+    return scene.mapped(lambda frame: frame.shrunk(downscale_factor))

@@ -1,12 +1,12 @@
 """What every layout is read into."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from hgs_nerfstudio.geometry.world import Similarity, normalising
-from hgs_nerfstudio.scene.frame import Frame, in_order
+from hgs_nerfstudio.scene.frame import Frame, by_name, cameras_of
 
 
 class CloudFile(NamedTuple):
@@ -24,24 +24,44 @@ class Scene:
     spare: Sequence[Frame] = ()
     """Frames in neither split."""
     metres_per_unit: float | None = None
+    """The length of a unit of its poses, if known."""
     clouds: dict[str, list[CloudFile]] = field(default_factory=dict)
     """The point clouds that came with it, under `given` and `lidar`."""
+    left_out: Sequence[Frame] = ()
+    """Frames whose poses cannot be used with the others."""
+    fixes_target_sizes: bool = False
+    """Whether targets are rendered at their cameras' size, whatever their photographs' is."""
 
     @property
     def frames(self) -> list[Frame]:
-        return in_order([*self.train, *self.targets, *self.spare])
+        return by_name([*self.train, *self.targets, *self.spare])
 
     def cloud_files(self, kind: str) -> list[Path]:
         """Those that no target traversal alone went into."""
         trained = {None, *(frame.traversal for frame in self.train)}
         return [cloud.path for cloud in self.clouds.get(kind, []) if cloud.traversal in trained]
 
+    def updated(self, frames: Iterable[Frame]) -> "Scene":
+        """With these frames in place of those of the same names, each in its split."""
+        new = {frame.name: frame for frame in frames}
+        return self.mapped(lambda frame: new.get(frame.name, frame))
+
+    def mapped(self, change: Callable[[Frame], Frame]) -> "Scene":
+        train, targets, spare = (list(map(change, frames)) for frames in (self.train, self.targets, self.spare))
+        return replace(self, train=train, targets=targets, spare=spare)
+
+    def without(self, frames: Sequence[Frame]) -> "Scene":
+        names = {frame.name for frame in frames}
+        splits = self.train, self.targets, self.spare
+        train, targets, spare = ([frame for frame in split if frame.name not in names] for split in splits)
+        return replace(self, train=train, targets=targets, spare=spare, left_out=[*self.left_out, *frames])
+
+    def transformed(self, change: Similarity) -> "Scene":
+        """Cloud files stay in the dataset's frame."""
+        metres_per_unit = self.metres_per_unit and self.metres_per_unit / change.scale
+        return replace(self.mapped(lambda frame: frame.transformed(change)), metres_per_unit=metres_per_unit)
+
     def normalised(self) -> tuple["Scene", Similarity]:
-        """The scene in nerfstudio's frame, and the way there. Cloud files stay in the dataset's."""
-        to_world = normalising([frame.camera for frame in self.train])
-
-        def moved(frames: Sequence[Frame]) -> list[Frame]:
-            return [frame.seen_by(to_world.camera(frame.camera)) for frame in frames]
-
-        metres = None if self.metres_per_unit is None else self.metres_per_unit / to_world.scale
-        return replace(self, train=moved(self.train), targets=moved(self.targets), metres_per_unit=metres), to_world
+        """The scene in nerfstudio's frame, and the way there."""
+        to_world = normalising(cameras_of(self.train))
+        return self.transformed(to_world), to_world

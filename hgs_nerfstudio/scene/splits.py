@@ -14,10 +14,11 @@ OWN_TRAINING_FRAMES = "train"
 
 def _matches(frame: Frame, choice: str) -> bool:
     number = frame.traversal.rpartition("_")[2]
-    return choice in (frame.traversal, number, frame.sensor, frame.name) or fnmatchcase(frame.name, choice)
+    return choice in (frame.traversal, number, frame.sensor, frame.label, frame.name) or fnmatchcase(frame.name, choice)
 
 
-def _chosen(frames: list[Frame], choices: Sequence[str], scene: Scene) -> set[Frame]:
+def chosen_frames(scene: Scene, choices: Sequence[str]) -> set[Frame]:
+    frames = scene.frames
     chosen: set[Frame] = set()
     for choice in filter(None, (part.strip() for text in choices for part in text.split(","))):
         found = (
@@ -36,7 +37,7 @@ def _chosen(frames: list[Frame], choices: Sequence[str], scene: Scene) -> set[Fr
 def choose_splits(scene: Scene, train: Sequence[str], target: Sequence[str]) -> Scene:
     """Apply the user's choices over the layout's own split. No frame ends up in both."""
     frames = scene.frames
-    trained, targets = _chosen(frames, train, scene), _chosen(frames, target, scene)
+    trained, targets = chosen_frames(scene, train), chosen_frames(scene, target)
     has_own_split = bool(scene.train or scene.targets)
     if not train:
         free = [frame for frame in frames if frame not in targets]

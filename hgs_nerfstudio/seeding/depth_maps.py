@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.runtime.colmap import pycolmap
 from hgs_nerfstudio.runtime.console import progress, say
@@ -19,26 +20,38 @@ from hgs_nerfstudio.seeding.neighbours import nearest_frames, stereo_sources
 from hgs_nerfstudio.seeding.sparse import SparseCloud, image_name
 from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
 
+# A frame needs this many sparse points to have a range of depths to search.
 MIN_SPARSE_POINTS = 5
+# Stereo chooses its sources among this many of the nearest frames, and this many decoded frames are kept.
+CANDIDATES, CACHED_VIEWS = 24, 32
+# The road just ahead is nearer than any feature, having none of its own. So the search comes as near as this share of
+# the nearest features' depth, or this share of the median's, whichever is less.
+SHARE_OF_NEAREST, SHARE_OF_MEDIAN = 0.7, 0.15
+# The features at this percentile of depth count as the nearest, since those before them may be false.
+NEAREST_PERCENTILE = 2
+PATCH_MATCH_SOURCES, PATCH_MATCH_MIN_DEGREES = 8, 1.0
+
+
+def _nearest_depth(camera: Camera, points: np.ndarray) -> float:
+    depths = (points - camera.position) @ camera.rotation[:, 2]
+    return float(min(SHARE_OF_NEAREST * np.percentile(depths, NEAREST_PERCENTILE), SHARE_OF_MEDIAN * np.median(depths)))
 
 
 def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.device, first: int) -> Iterator[Tensor]:
-    @lru_cache(maxsize=32)
+    @lru_cache(maxsize=CACHED_VIEWS)
     def view(index: int) -> StereoView:
         return StereoView.of(frames[index].camera, frames[index].load(), device)
 
     cameras = [frame.camera for frame in frames]
-    for index, others in enumerate(progress(nearest_frames(cameras, 24)[first:], "Depth maps"), first):
+    for index, others in enumerate(progress(nearest_frames(cameras, CANDIDATES)[first:], "Depth maps"), first):
         camera, points = cameras[index], sparse.seen_by(index)
         is_anchored = len(points) >= MIN_SPARSE_POINTS
         sources = stereo_sources(camera, [cameras[other] for other in others], points) if is_anchored else []
         if not sources:
             yield torch.full((camera.height, camera.width), torch.nan)
             continue
-        depths = (points - camera.position) @ camera.rotation[:, 2]
-        # The road just ahead is nearer than any feature, having none of its own.
-        nearest = min(0.7 * np.percentile(depths, 2), 0.15 * np.median(depths))
-        yield estimate_inverse_depth(view(index), [view(others[source]) for source in sources], float(nearest)).cpu()
+        source_views = [view(others[source]) for source in sources]
+        yield estimate_inverse_depth(view(index), source_views, _nearest_depth(camera, points)).cpu()
 
 
 def patch_match_maps(frames: Sequence[Frame], workspace: Path, first: int) -> Iterator[Tensor]:
@@ -47,9 +60,13 @@ def patch_match_maps(frames: Sequence[Frame], workspace: Path, first: int) -> It
     dense = workspace / "dense"
     # COLMAP would take a half-written map for a finished one.
     shutil.rmtree(dense, ignore_errors=True)
-    pycolmap.undistort_images(dense, workspace / "sparse", workspace / "images", num_patch_match_src_images=8)
+    pycolmap.undistort_images(
+        dense, workspace / "sparse", workspace / "images", num_patch_match_src_images=PATCH_MATCH_SOURCES
+    )
     size = max(max(frame.camera.size) for frame in frames)
-    pycolmap.patch_match_stereo(dense, options={"max_image_size": size, "filter_min_triangulation_angle": 1.0})
+    pycolmap.patch_match_stereo(
+        dense, options={"max_image_size": size, "filter_min_triangulation_angle": PATCH_MATCH_MIN_DEGREES}
+    )
     for index, frame in enumerate(frames[first:], first):
         path, depth_map = dense / f"stereo/depth_maps/{image_name(index)}.geometric.bin", pycolmap.DepthMap()
         # COLMAP skips a frame that shares no points with any other, and marks a pixel without depth by 0.

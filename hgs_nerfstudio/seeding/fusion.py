@@ -1,31 +1,20 @@
 """From depth maps to one cloud: keep what other frames confirm, and take each surface from its closest frame."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.runtime.console import progress
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.neighbours import nearest_frames
 
-WITNESSES, MIN_AGREEING = 6, 2
+# A depth is kept if MIN_AGREEING of a frame's NEIGHBOURS have it too, to within TOLERANCE of itself.
+NEIGHBOURS, MIN_AGREEING = 6, 2
 TOLERANCE = 0.04
-
-
-class Cloud(NamedTuple):
-    points: Tensor
-    """[N, 3]"""
-    colours: Tensor
-    """[N, 3] uint8"""
-    normals: Tensor
-    """[N, 3] zero where unknown"""
-
-    def select(self, rows: Tensor) -> "Cloud":
-        return Cloud(*(column[rows] for column in self))
 
 
 def normal_map(points: Tensor) -> Tensor:
@@ -44,7 +33,7 @@ def _agrees(camera: Camera, inverse_depth: Tensor, points: Tensor) -> tuple[Tens
 def confirm(cameras: Sequence[Camera], maps: Sequence[Tensor], device: torch.device) -> list[Tensor]:
     """The maps, with NaN wherever too few neighbouring frames agree."""
     confirmed = []
-    for camera, own, others in zip(cameras, maps, nearest_frames(cameras, WITNESSES), strict=True):
+    for camera, own, others in zip(cameras, maps, nearest_frames(cameras, NEIGHBOURS), strict=True):
         known = own.isfinite()
         points = camera.lift(1 / own.to(device).float())[known]
         votes = torch.stack([_agrees(cameras[other], maps[other], points)[0] for other in others]).sum(0)
@@ -55,7 +44,7 @@ def confirm(cameras: Sequence[Camera], maps: Sequence[Tensor], device: torch.dev
 
 def fuse(frames: Sequence[Frame], maps: Sequence[Tensor], device: torch.device) -> Cloud:
     cameras, parts = [frame.camera for frame in frames], []
-    for index, others in enumerate(progress(nearest_frames(cameras, 2 * WITNESSES), "Fusing")):
+    for index, others in enumerate(progress(nearest_frames(cameras, 2 * NEIGHBOURS), "Fusing")):
         camera, depth = cameras[index], 1 / maps[index].to(device).float()
         points, known = camera.lift(depth), depth.isfinite()
         colours = torch.from_numpy(frames[index].load().rgb).to(device)

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import unit
+from hgs_nerfstudio.geometry.track import Track
 
 # Turning the view by a radian counts as much as moving this many frames along.
 TURN_IN_FRAMES = 12.0
@@ -17,7 +18,7 @@ SOURCE_PARALLAXES = (0.9, 0.9, 2.0, 4.0)
 def _places(cameras: Sequence[Camera]) -> np.ndarray:
     """Position and direction as one point, in units of the mean spacing between frames."""
     positions = np.stack([camera.position for camera in cameras])
-    spacing = max(float(np.linalg.norm(np.ptp(positions, axis=0))), 1e-12) / len(cameras)
+    spacing = max(Track(cameras).extent(), 1e-12) / len(cameras)
     return np.hstack([positions / spacing, TURN_IN_FRAMES * np.stack([camera.rotation[:, 2] for camera in cameras])])
 
 

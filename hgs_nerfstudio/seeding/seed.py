@@ -11,7 +11,8 @@ from torch import Tensor
 
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.geometry.world import Similarity, up_direction
+from hgs_nerfstudio.geometry.cloud import Cloud
+from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.kernels.threads import start_kernel_threads
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.colmap import pycolmap
@@ -19,42 +20,38 @@ from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.clouds import read_cloud
 from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.layouts import euvs
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.depth_maps import depth_maps
-from hgs_nerfstudio.seeding.fusion import Cloud, confirm, fuse
+from hgs_nerfstudio.seeding.fusion import confirm, fuse
 from hgs_nerfstudio.seeding.neighbours import keyframes
-from hgs_nerfstudio.seeding.sky import mark_sky
+from hgs_nerfstudio.seeding.sky import with_sky
 from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
 
 # Raise it when a change to seeding changes its results.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 
 
-class Seed(NamedTuple):
+class SeedPoints(NamedTuple):
     cloud: Cloud
     inverse_depths: dict[int, Tensor]
     """[h, w] maps in float16, by the index of their frame: 0 for sky, NaN where unknown."""
     poses: Tensor
-    """[K, 4, 4] for each of those frames, the pose that the cloud and the maps belong with."""
+    """[K, 4, 4] for each of those keyframes, the pose that the cloud and the maps belong with."""
 
     def cameras(self, frames: Sequence[Frame]) -> list[Camera]:
         """Those of the maps."""
         pairs = zip(self.inverse_depths.items(), self.poses.numpy(), strict=True)
         return [frames[index].camera.at(pose).resized(*values.shape[::-1]) for (index, values), pose in pairs]
 
-
-def plain_cloud(points: np.ndarray, colours: np.ndarray) -> Cloud:
-    positions = torch.from_numpy(points).float()
-    return Cloud(positions, torch.from_numpy(colours), torch.zeros_like(positions))
-
-
-def thinned(cloud: Cloud, max_points: int) -> Cloud:
-    if len(cloud.points) <= max_points:
-        return cloud
-    rows = np.random.default_rng(0).choice(len(cloud.points), max_points, replace=False)
-    return cloud.select(torch.from_numpy(np.sort(rows)))
+    def scaled(self, factor: float) -> "SeedPoints":
+        """With every length times `factor`."""
+        poses = self.poses.clone()
+        poses[:, :3, 3] *= factor
+        maps = {index: (values.float() / factor).half() for index, values in self.inverse_depths.items()}
+        return SeedPoints(self.cloud._replace(points=self.cloud.points * factor), maps, poses)
 
 
 def small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Frame]:
@@ -62,41 +59,35 @@ def small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Fr
     return {index: frames[index].seen_by(frames[index].camera.within(config.max_image_size)) for index in chosen}
 
 
-def _with_sky(frames: Sequence[Frame], maps: Sequence[Tensor] | None = None) -> list[Tensor]:
-    up = up_direction([frame.camera for frame in frames])
-    return [mark_sky(frame, up, maps[index] if maps else None) for index, frame in enumerate(frames)]
-
-
-def _seed(cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor]) -> Seed:
+def _assembled(cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor]) -> SeedPoints:
     poses = np.stack([frame.camera.pose for frame in frames.values()])
-    return Seed(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses))
+    return SeedPoints(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses))
 
 
 def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, workspace: Path) -> SparseCloud:
     if len(frames) < 2:
         raise HgsError(f"The camera does not move in the frames near {frames[0].path}. Seeding needs two viewpoints.")
     # Features gain from the file's own resolution, however small training is.
-    large = [f.seen_by(f.lens.pinhole(f.camera.pose).within(2 * config.max_image_size)) for f in frames]
+    full_size = [frame.at_size(frame.header().size) for frame in frames]
+    large = [frame.seen_by(frame.camera.within(2 * config.max_image_size)) for frame in full_size]
     return triangulate(large, workspace, config)
 
 
-def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> Seed:
+def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SeedPoints:
     chosen = small_keyframes(frames, config)
     sparse = sparse_cloud(list(chosen.values()), config, workspace)
     small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(chosen.values(), sparse.poses, strict=True)]
     if config.points == "sparse":
-        cloud, maps = plain_cloud(sparse.points, sparse.colours), _with_sky(small)
+        cloud, maps = Cloud.plain(sparse.points, sparse.colours), with_sky(small)
     else:
-        maps = _with_sky(
-            small, confirm([f.camera for f in small], depth_maps(small, sparse, workspace, device), device)
-        )
+        maps = with_sky(small, confirm([f.camera for f in small], depth_maps(small, sparse, workspace, device), device))
         cloud = fuse(small, maps, device)
     if len(cloud.points) < MIN_POINTS:
         raise HgsError(
             f"The depth maps of the frames near {frames[0].path} agree on only {len(cloud.points)} points. "
             "Check the poses and masks, or start from triangulated features with --pipeline.seed.points sparse."
         )
-    return _seed(thinned(cloud, config.max_points), dict(zip(chosen, small, strict=True)), maps)
+    return _assembled(cloud.thinned(config.max_points), dict(zip(chosen, small, strict=True)), maps)
 
 
 def _cache_key(frames: Sequence[Frame], config: SeedConfig) -> str:
@@ -107,7 +98,7 @@ def _cache_key(frames: Sequence[Frame], config: SeedConfig) -> str:
     return storage.digest(ALGORITHM_VERSION, pycolmap.has_cuda, astuple(config), [content(frame) for frame in frames])
 
 
-def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> Seed:
+def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> SeedPoints:
     """Sparse or dense points in the frames' own world, from the cache if these files and options were seen before."""
     start_kernel_threads()
     key = _cache_key(frames, config)
@@ -120,24 +111,24 @@ def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.devic
             save_tensors(path, {**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}}, workspace)
     stored = read_tensors(path, "Delete it, and seeding will run again.")
     cloud, poses = Cloud(*(stored.pop(name) for name in Cloud._fields)), stored.pop("poses")
-    return Seed(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses)
+    return SeedPoints(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses)
 
 
-def make_seed(
+def seed_points(
     frames: Sequence[Frame], config: SeedConfig, device: torch.device, own_cloud: Callable[[str], Cloud]
-) -> Seed:
+) -> SeedPoints:
     """The start that `config` asks for. `own_cloud` reads the scene's given or lidar cloud into the frames' world."""
     if config.points in ("dense", "sparse"):
         return reconstruct(frames, config, device)
-    cloud, small = thinned(own_cloud(config.points), config.max_points), small_keyframes(frames, config)
-    return _seed(cloud, small, _with_sky(list(small.values())))
+    cloud, small = own_cloud(config.points).thinned(config.max_points), small_keyframes(frames, config)
+    return _assembled(cloud, small, with_sky(list(small.values())))
 
 
 def scene_cloud(scene: Scene, to_world: Similarity, kind: str) -> Cloud:
     clouds = [read_cloud(path) for path in scene.cloud_files(kind)]
     if sum(len(points) for points, _ in clouds) < MIN_POINTS:
         raise HgsError(f"{scene.root} has no {kind} point cloud for its training frames. Seed with dense points.")
-    if scene.layout == "EUVS":
+    if scene.layout == euvs.NAME:
         say("Note: EUVS built its cloud from the target photographs too, so scores from this start are not fair.")
     points, colours = map(np.concatenate, zip(*clouds, strict=True))
-    return plain_cloud(to_world.points(points), colours)
+    return Cloud.plain(to_world.points(points), colours)

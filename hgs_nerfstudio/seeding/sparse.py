@@ -178,7 +178,6 @@ def _checked_cloud(frames: Sequence[Frame], workspace: Path, config: SeedConfig)
     adjusted = adjust_poses(cameras, cloud.points, cloud.seen) if config.adjust_poses else None
     if adjusted is None:
         return cloud
-    say("The poses jitter against the images, so training uses slightly adjusted ones")
     return _triangulate(adjusted, workspace)
 
 

@@ -20,4 +20,4 @@ class StreetConfig:
 
 
 def plain_splats() -> StreetConfig:
-    return StreetConfig(road=False, sky=False, depth_weight=0, max_stretch=0, exposure=False)
+    return StreetConfig(road=False, sky=False, depth_weight=0.0, max_stretch=0.0, exposure=False)

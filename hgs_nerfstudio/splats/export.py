@@ -6,9 +6,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from gsplat.cuda._torch_impl import _eval_sh_bases_fast
-from scipy.spatial.transform import Rotation
 
-from hgs_nerfstudio.geometry.quaternions import multiply
+from hgs_nerfstudio.geometry import quaternions
 from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.scene.clouds import write_ply
@@ -30,12 +29,12 @@ def _harmonics_rotation(rotation: np.ndarray, bands: int) -> torch.Tensor:
 def transformed(gaussians: Gaussians, change: Similarity) -> Gaussians:
     """Their means come in float64."""
     means, scales, quats, opacities, dc, rest = (values.detach().cpu() for values in gaussians)
-    turn = torch.tensor(np.roll(Rotation.from_matrix(change.rotation).as_quat(), 1)).float()
+    turn = torch.tensor(quaternions.from_matrix(change.rotation)).float()
     colours = torch.kron(_harmonics_rotation(change.rotation, rest.shape[1]).contiguous(), torch.eye(3))
     return Gaussians(
         torch.from_numpy(change.points(means.double().numpy())),
         scales + float(np.log(change.scale)),
-        multiply(turn[None], F.normalize(quats)),
+        quaternions.multiply(turn[None], F.normalize(quats)),
         opacities,
         dc,
         (rest.flatten(1) @ colours.T).view(rest.shape),

@@ -9,15 +9,17 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.geometry.quaternions import facing
 from hgs_nerfstudio.raster.types import SH_DC, Gaussians
-from hgs_nerfstudio.seeding.fusion import Cloud
 
-# Lengths are in metres. Stereo is too rough to tell anything this low from the road itself.
+# In metres. Stereo is too rough to tell anything this low from the road itself.
 ROAD_CLEARANCE = 0.25
 OPAQUE = 0.98
 START_OPACITY = 0.3
+# A seed point's size is this share of the way to its neighbours, and between these angles from the nearest camera.
+GAP_SHARE, MIN_ANGLE, MAX_ANGLE = 0.7, 2e-4, 0.03
 
 
 class Part(IntEnum):
@@ -46,14 +48,14 @@ def object_layer(cloud: Cloud, cameras: Sequence[Camera]) -> Layer:
     gaps = KDTree(points).query(points, [2, 3, 4], workers=-1)[0].mean(1)
     # Coincident points must not vanish, nor a stray one fill the view.
     reach = distance_to_cameras(cloud.points, cameras).clamp(min=1e-6)
-    sizes = torch.from_numpy(0.7 * gaps).float().clamp(2e-4 * reach, 0.03 * reach)
+    sizes = torch.from_numpy(GAP_SHARE * gaps).float().clamp(MIN_ANGLE * reach, MAX_ANGLE * reach)
     sizes = sizes[:, None].repeat(1, 3)
     return Layer(Part.OBJECT, cloud.points, sizes, facing(cloud.normals), cloud.colours / 255, START_OPACITY)
 
 
-def is_above_road(points: Tensor, ground: Ground, metres_per_unit: float) -> Tensor:
+def is_above_road(points: Tensor, ground: Ground) -> Tensor:
     """False for the points that the road's own layer stands for, and for the false ones beneath it."""
-    return ~(ground.height_above(points) < ROAD_CLEARANCE / metres_per_unit)
+    return ~(ground.height_above(points) < ROAD_CLEARANCE)
 
 
 def assemble(layers: Sequence[Layer], sh_degree: int) -> tuple[Gaussians, Tensor]:

@@ -13,7 +13,7 @@ from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Photo
 
 
-class Witness(NamedTuple):
+class Keyframe(NamedTuple):
     """A training frame at the size and pose of its inverse-depth map."""
 
     camera: Camera
@@ -31,11 +31,11 @@ class Sighting(NamedTuple):
     """The frame's own inverse depth in that direction."""
 
 
-def sightings(groups: Tensor, witnesses: Sequence[Witness], reach: float) -> Iterator[Sighting]:
+def sightings(groups: Tensor, keyframes: Sequence[Keyframe], reach: float) -> Iterator[Sighting]:
     """What each frame shows of [N, S, 3] tight groups of points, as far as `reach` ahead of it."""
     tree = KDTree(groups[:, 0].numpy(), balanced_tree=False)
     radius = float((groups - groups[:, :1]).norm(dim=-1).max())
-    for camera, (rgb, keep), inverse_depth in witnesses:
+    for camera, (rgb, keep), inverse_depth in keyframes:
         # A masked pixel gets a negative colour.
         colours = (
             images.to_tensor(rgb) if keep is None else images.to_tensor(rgb) - 2 * torch.from_numpy(~keep)[..., None]
@@ -49,11 +49,15 @@ def sightings(groups: Tensor, witnesses: Sequence[Witness], reach: float) -> Ite
         yield Sighting(rows, found[..., :3], inside & (found[..., 0] >= 0), depths, found[..., 3])
 
 
-def fill_unseen(points: Tensor, colours: Tensor, fallback: float) -> Tensor:
+def mean_colour(keyframes: Sequence[Keyframe]) -> Tensor:
+    return images.to_tensor(keyframes[len(keyframes) // 2].photo.rgb).mean((0, 1))
+
+
+def fill_unseen(points: Tensor, colours: Tensor, fallback: Tensor) -> Tensor:
     """A point whose colour is NaN takes the median of the nearest that have one."""
     is_seen = colours[:, 0].isfinite()
     if not is_seen.any():
-        return torch.full_like(points, fallback)
+        return fallback.expand_as(points)
     ranks = list(range(1, min(40, int(is_seen.sum())) + 1, 3))
     nearest = KDTree(points[is_seen].numpy()).query(points[~is_seen].numpy(), ranks, workers=-1)[1]
     return colours.index_put((~is_seen,), colours[is_seen][nearest].median(1).values)

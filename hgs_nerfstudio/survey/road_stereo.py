@@ -68,9 +68,7 @@ def _points(view: StereoView, others: Sequence[StereoView], ground: Ground) -> T
     return view.camera.lift(depth / RATIO ** (index - HYPOTHESES // 2))[is_sure]
 
 
-def road_points(
-    cameras: Sequence[Camera], photos: Sequence[Photo], cloud: Tensor, ground: Ground, metres_per_unit: float
-) -> Tensor:
+def road_points(cameras: Sequence[Camera], photos: Sequence[Photo], cloud: Tensor, ground: Ground) -> Tensor:
     """[N, 3] from photographs at the cameras' size, near a rough `ground`, and clear of what stands in `cloud`."""
 
     def view(index: int) -> StereoView:
@@ -79,6 +77,6 @@ def road_points(
     found = [torch.zeros(0, 3)]
     for index, others in enumerate(nearest_frames(cameras, 2 * SOURCES) if len(cameras) > 1 else ()):
         found.append(_points(view(index), list(map(view, others)), ground))
-    points, heights = torch.cat(found), ground.height_above(cloud) * metres_per_unit
+    points, heights = torch.cat(found), ground.height_above(cloud)
     standing = KDTree(ground.dropped(cloud[(heights > STANDING[0]) & (heights < STANDING[1])]).numpy())
-    return points[standing.query(points.numpy(), [CROWD], workers=-1)[0][:, 0] > CLEARANCE / metres_per_unit]
+    return points[standing.query(points.numpy(), [CROWD], workers=-1)[0][:, 0] > CLEARANCE]

@@ -11,9 +11,15 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.quaternions import facing
 from hgs_nerfstudio.geometry.world import up_direction
 from hgs_nerfstudio.splats.start import OPAQUE, Layer, Part
-from hgs_nerfstudio.survey.painting import Witness, fill_unseen, sightings
+from hgs_nerfstudio.survey.painting import Keyframe, fill_unseen, mean_colour, sightings
 
-COUNT, RADIUS_METRES = 12000, 2000.0
+MAX_COUNT = 12000
+# The dome's radius is at least this many metres, and this many times the drive's length.
+MIN_RADIUS, DRIVES_AWAY = 2000.0, 20
+# The sine of the elevation below which the dome takes the colours of the land.
+HORIZON = -0.02
+# A Gaussian's standard deviations, as shares of the distance to the next.
+SHAPE = (0.7, 0.7, 0.1)
 # Between these angles from anything that a camera looked at, in radians, sky gives way to the typical street.
 UNKNOWN_FROM, UNKNOWN_BY = 0.1, 0.3
 ELEVATION_BANDS = 60
@@ -34,22 +40,31 @@ def _with_typical_street(colours: Tensor, directions: Tensor, rises: Tensor, loo
     return colours.lerp(typical, ((angles - UNKNOWN_FROM) / (UNKNOWN_BY - UNKNOWN_FROM)).clamp(0, 1)[:, None])
 
 
-def sky_layer(witnesses: Sequence[Witness], metres_per_unit: float) -> Layer:
-    index, cameras = torch.arange(COUNT), [witness.camera for witness in witnesses]
-    z, turn = 1 - (2 * index + 1) / COUNT, index * np.pi * (3 - 5**0.5)
-    directions = torch.stack([(1 - z * z).sqrt() * turn.cos(), (1 - z * z).sqrt() * turn.sin(), z], dim=1)
-    positions = np.stack([camera.position for camera in cameras])
-    radius = max(RADIUS_METRES / metres_per_unit, 20 * float(np.ptp(positions, axis=0).max()))
+def _even_directions(count: int) -> Tensor:
+    """A Fibonacci spiral over the sphere."""
+    index = torch.arange(count)
+    z, turn = 1 - (2 * index + 1) / count, index * np.pi * (3 - 5**0.5)
+    return torch.stack([(1 - z * z).sqrt() * turn.cos(), (1 - z * z).sqrt() * turn.sin(), z], dim=1)
+
+
+def sky_layer(keyframes: Sequence[Keyframe], budget: int) -> Layer:
+    count, cameras = min(MAX_COUNT, budget), [keyframe.camera for keyframe in keyframes]
+    directions, positions = _even_directions(count), np.stack([camera.position for camera in cameras])
+    radius = max(MIN_RADIUS, DRIVES_AWAY * float(np.ptp(positions, axis=0).max()))
     means = directions * radius + torch.from_numpy(positions.mean(0)).float()
     rises = directions @ directions.new_tensor(up_direction(cameras))
-    is_raised, (sums, looks), colours = rises > -0.02, torch.zeros(2, COUNT, 4), torch.empty_like(means)
-    for seen in sightings(means[:, None], witnesses, 1.5 * radius):
+    is_raised = rises > HORIZON
+    # Summed colours and their count: of everything seen in each direction, and of what the dome should show there.
+    looks, sums = torch.zeros(2, count, 4)
+    for seen in sightings(means[:, None], keyframes, 1.5 * radius):
         sample = F.pad(seen.colours[:, 0], (0, 1), value=1) * seen.is_seen
         looks[seen.rows] += sample
-        # Below the horizon the dome takes the colours of the land.
         sums[seen.rows] += sample * ((seen.found == 0) | ~is_raised[seen.rows, None])
+    colours = torch.empty_like(means)
     for half in (is_raised, ~is_raised):
-        colours[half] = fill_unseen(means[half], sums[half, :3] / sums[half, 3:], 0.7)
+        # Where no sky was found, as in a tunnel, whatever the photographs show overhead is the best guess.
+        totals = sums[half] if sums[half, 3].any() else looks[half]
+        colours[half] = fill_unseen(means[half], totals[:, :3] / totals[:, 3:], mean_colour(keyframes))
     colours = _with_typical_street(colours, directions, rises, looks)
-    sizes = torch.tensor([0.7, 0.7, 0.1]) * radius * (4 * np.pi / COUNT) ** 0.5
+    sizes = torch.tensor(SHAPE) * radius * (4 * np.pi / count) ** 0.5
     return Layer(Part.SKY, means, sizes.expand_as(means), facing(directions), colours, OPAQUE)

@@ -1,4 +1,4 @@
-"""What seeding found out about a scene, which training and rendering need for as long as the run exists."""
+"""From seed points in metres to the ground, the depths that guide training, and the Gaussians that it starts from."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging.filters import pick_pixels
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.seeding.seed import Seed
+from hgs_nerfstudio.seeding.seed import SeedPoints
 from hgs_nerfstudio.splats import start
 from hgs_nerfstudio.splats.config import StreetConfig
-from hgs_nerfstudio.survey import road
-from hgs_nerfstudio.survey.painting import Witness
+from hgs_nerfstudio.survey.ground_fit import fit_ground
+from hgs_nerfstudio.survey.painting import Keyframe
 from hgs_nerfstudio.survey.road_layer import road_layer
 from hgs_nerfstudio.survey.road_stereo import road_points
+from hgs_nerfstudio.survey.scale import camera_height
 from hgs_nerfstudio.survey.sky_layer import sky_layer
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
@@ -27,76 +27,68 @@ GUIDE_WIDTH = 640
 PAINT_WIDTH = 960
 # With fewer exact points a frame than this, the road keeps its rough fit.
 MIN_ROAD_POINTS = 5
-# Of the budget of Gaussians, the road may spend this on detail.
-ROAD_SHARE = 0.25
+# The most of the budget of Gaussians that goes to the sky, to the road, and within that to the road's edges. Seed
+# points get the rest.
+SKY_SHARE, ROAD_SHARE, ROAD_DETAIL_SHARE = 0.2, 0.6, 0.25
 
 
 class Survey(NamedTuple):
-    metres_per_unit: float
     ground: Ground | None
-    keyframes: list[int]
-    poses: Tensor
-    """[K, 4, 4] the keyframes' adjusted poses"""
     inverse_depths: dict[int, Tensor]
-
-    def stored(self) -> dict:
-        return self._asdict() | {"ground": self.ground and self.ground._asdict()}
-
-    @staticmethod
-    def restored(stored: dict) -> "Survey":
-        return Survey(**stored)._replace(ground=stored["ground"] and Ground(**stored["ground"]))
+    layers: list[start.Layer]
 
 
-def _witness(frame: Frame, inverse_depth: Tensor) -> Witness:
-    return Witness(frame.camera, frame.load(), pick_pixels(inverse_depth, frame.camera.size))
+def keyframes_of(frames: Sequence[Frame], seed: SeedPoints) -> list[Keyframe]:
+    keyframes = []
+    for (index, inverse_depth), camera in zip(seed.inverse_depths.items(), seed.cameras(frames), strict=True):
+        frame = frames[index].seen_by(camera.within(PAINT_WIDTH))
+        keyframes.append(Keyframe(frame.camera, frame.load(), pick_pixels(inverse_depth, frame.camera.size)))
+    return keyframes
 
 
-def _ground(witnesses: Sequence[Witness], points: Tensor, height: float, metres_per_unit: float) -> Ground:
-    cameras, photos = [witness.camera for witness in witnesses], [witness.photo for witness in witnesses]
-    rough = road.fit_ground(cameras, points.numpy(), height, metres_per_unit)
-    exact = road_points(cameras, photos, points, rough, metres_per_unit).numpy()
+def find_ground(keyframes: Sequence[Keyframe], points: Tensor) -> Ground | None:
+    """A rough fit to the seed points, and then a fit to the road's own markings. None if there is no road."""
+    cameras, photos = [keyframe.camera for keyframe in keyframes], [keyframe.photo for keyframe in keyframes]
+    height = camera_height(cameras, points.numpy())
+    if height is None:
+        return None
+    rough = fit_ground(cameras, points.numpy(), height)
+    exact = road_points(cameras, photos, points, rough).numpy()
     if len(exact) < MIN_ROAD_POINTS * len(cameras):
         return rough
-    return road.fit_ground(cameras, exact, road.camera_height(cameras, exact) or height, metres_per_unit)
+    return fit_ground(cameras, exact, camera_height(cameras, exact) or height)
 
 
-def _guide(witness: Witness, ground: Ground | None, metres_per_unit: float) -> Tensor:
-    """The witness's inverse depths for the loss. On the road they are left unknown, since its own fit is better."""
-    camera = witness.camera.within(GUIDE_WIDTH)
-    guide = pick_pixels(witness.inverse_depth, camera.size).float()
+def describe_ground(ground: Ground | None, keyframes: Sequence[Keyframe]) -> str:
+    if ground is None:
+        return "No road runs under the cameras, so training assumes none."
+    positions = torch.from_numpy(np.stack([keyframe.camera.position for keyframe in keyframes])).float()
+    return f"The road is {ground.height_above(positions).nanmedian():.2f} m below the cameras."
+
+
+def _guide(keyframe: Keyframe, ground: Ground | None) -> Tensor:
+    """The keyframe's inverse depths for the loss. On the road they are left unknown, since its own fit is better."""
+    camera = keyframe.camera.within(GUIDE_WIDTH)
+    guide = pick_pixels(keyframe.inverse_depth, camera.size).float()
     if ground is not None:
-        guide[~start.is_above_road(camera.lift(1 / guide), ground, metres_per_unit) & (guide > 0)] = torch.nan
+        guide[~start.is_above_road(camera.lift(1 / guide), ground) & (guide > 0)] = torch.nan
     return guide.half()
 
 
-def _scale(cameras: Sequence[Camera], points: np.ndarray, height: float | None) -> float:
-    basis = f"its cameras are taken to be {road.USUAL_CAMERA_HEIGHT} m above the road"
-    basis = basis if height else f"its typical point is taken to be {road.USUAL_DISTANCE:.0f} m from the cameras"
-    say(f"The scene gives no metric scale, so {basis}. street-data --metres-per-unit sets the true one.")
-    return road.estimate_scale(cameras, points, height)
-
-
-def survey_street(
-    frames: Sequence[Frame], seed: Seed, metres_per_unit: float | None, config: StreetConfig, max_gaussians: int
-) -> tuple[Survey, list[start.Layer]]:
-    """The survey, and the layers that training starts from."""
-    cameras, cloud = seed.cameras(frames), seed.cloud
-    height = road.camera_height(cameras, cloud.points.numpy())
-    metres_per_unit = float(metres_per_unit or _scale(cameras, cloud.points.numpy(), height))
-    witnesses = {
-        index: _witness(frames[index].seen_by(camera.within(PAINT_WIDTH)), values)
-        for (index, values), camera in zip(seed.inverse_depths.items(), cameras, strict=True)
-    }
-    ground, layers = None, []
-    if config.road and height is None:
-        say("No road runs under the cameras, so training assumes none.")
-    elif config.road and height is not None:
-        say(f"The road is {height * metres_per_unit:.2f} m below the cameras.")
-        ground = _ground(list(witnesses.values()), cloud.points, height, metres_per_unit)
-        cloud = cloud.select(start.is_above_road(cloud.points, ground, metres_per_unit))
-        layers.append(road_layer(ground, list(witnesses.values()), metres_per_unit, int(max_gaussians * ROAD_SHARE)))
+def survey_street(frames: Sequence[Frame], seed: SeedPoints, config: StreetConfig, max_gaussians: int) -> Survey:
+    """Its layers hold at most `max_gaussians` in all."""
+    keyframes, cloud, ground, layers = keyframes_of(frames, seed), seed.cloud, None, []
+    if config.road:
+        ground = find_ground(keyframes, cloud.points)
+        say(describe_ground(ground, keyframes))
+    if ground is not None:
+        cloud = cloud.select(start.is_above_road(cloud.points, ground))
+        budgets = (int(share * max_gaussians) for share in (ROAD_SHARE, ROAD_DETAIL_SHARE))
+        layers.append(road_layer(ground, keyframes, *budgets))
     if config.sky:
-        layers.append(sky_layer(list(witnesses.values()), metres_per_unit))
-    guides = {i: _guide(witness, ground, metres_per_unit) for i, witness in witnesses.items() if config.depth_weight}
-    survey = Survey(metres_per_unit, ground, list(witnesses), seed.poses, guides)
-    return survey, [start.object_layer(cloud, cameras), *layers]
+        layers.append(sky_layer(keyframes, int(SKY_SHARE * max_gaussians)))
+    cloud = cloud.thinned(max_gaussians - sum(len(layer.means) for layer in layers))
+    objects = start.object_layer(cloud, [keyframe.camera for keyframe in keyframes])
+    pairs = zip(seed.inverse_depths, keyframes, strict=True)
+    guides = {index: _guide(keyframe, ground) for index, keyframe in pairs if config.depth_weight}
+    return Survey(ground, guides, [objects, *layers])

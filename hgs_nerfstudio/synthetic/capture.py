@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry import quaternions
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import pose_from, unit
 from hgs_nerfstudio.geometry.world import Similarity
@@ -20,7 +21,7 @@ from hgs_nerfstudio.runtime.console import progress
 from hgs_nerfstudio.synthetic import furniture
 from hgs_nerfstudio.synthetic.config import CaptureConfig, Route
 from hgs_nerfstudio.synthetic.sensor import Sensor
-from hgs_nerfstudio.synthetic.street import SAMPLES, Street
+from hgs_nerfstudio.synthetic.street import SAMPLES, SyntheticStreet
 from hgs_nerfstudio.synthetic.terrain import LANE_WIDTH, Terrain, place
 
 STEP, CAMERA_HEIGHT, CAMERA_PITCH, FOCAL_LENGTH = 1.2, 1.7, 5.0, 0.7
@@ -36,11 +37,11 @@ class Shot(NamedTuple):
     left: float
 
 
-def build_street(config: CaptureConfig) -> Street:
+def build_street(config: CaptureConfig) -> SyntheticStreet:
     length = STEP * config.frames
     crossing = 0.75 * length if "crossing" in config.routes else 1e6
     terrain = Terrain(float(config.curve), float(config.climb), float(config.camber), crossing, config.ground)
-    return Street(terrain, config.seed, length)
+    return SyntheticStreet(terrain, config.seed, length)
 
 
 def _on_route(route: Route, metres: float, length: float, crossing: float) -> tuple[float, float]:
@@ -69,7 +70,9 @@ def shots(config: CaptureConfig, terrain: Terrain) -> Iterator[Shot]:
                 yield Shot(traversal, channel, index, lens.at(pose), *here)
 
 
-def _photograph(street: Street, shot: Shot, sensor: Sensor, config: CaptureConfig) -> tuple[np.ndarray, np.ndarray]:
+def _photograph(
+    street: SyntheticStreet, shot: Shot, sensor: Sensor, config: CaptureConfig
+) -> tuple[np.ndarray, np.ndarray]:
     """The 8-bit picture, and where traffic is in it."""
     drive = np.random.default_rng([config.seed, shot.traversal])
     instant = np.random.default_rng([config.seed, shot.traversal, shot.channel, shot.number])
@@ -92,10 +95,8 @@ def _photograph(street: Street, shot: Shot, sensor: Sensor, config: CaptureConfi
 def _write_model(folder: Path, cameras: dict[str, Camera]) -> None:
     lens, lines = next(iter(cameras.values())), []
     for number, (name, camera) in enumerate(cameras.items(), 1):
-        x, y, z, w = Rotation.from_matrix(camera.rotation.T).as_quat()
-        lines.append(
-            " ".join(map(str, (number, w, x, y, z, *(-camera.rotation.T @ camera.position), 1, name))) + "\n\n"
-        )
+        quaternion, shift = quaternions.from_matrix(camera.rotation.T), -camera.rotation.T @ camera.position
+        lines.append(" ".join(map(str, (number, *quaternion, *shift, 1, name))) + "\n\n")
     folder.mkdir(parents=True)
     (folder / "cameras.txt").write_text(
         f"1 PINHOLE {lens.width} {lens.height} {lens.fx} {lens.fy} {lens.cx} {lens.cy}\n"

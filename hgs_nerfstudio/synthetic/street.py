@@ -39,7 +39,7 @@ def _pixel_boxes(solids: np.ndarray, camera: Camera) -> np.ndarray:
     return np.hstack([low.clip(0, camera.size), (high + 1).clip(0, camera.size)]).astype(np.int64)
 
 
-class Street:
+class SyntheticStreet:
     def __init__(self, terrain: Terrain, seed: int, length: float) -> None:
         self.terrain, self.weather = terrain, Weather.drawn(seed)
         self.solids = furniture.fixed_solids(terrain, seed, length)

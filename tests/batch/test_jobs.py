@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from hgs_nerfstudio.batch.jobs import Job, run_jobs
+from hgs_nerfstudio.batch.jobs import Job, cluster_has_gpus, run_jobs
 from tests.support import batch_work
 from tests.support.helpers import ROOT
 
@@ -43,4 +43,5 @@ def test_killed_jobs_run_again_bad_ones_are_reported_and_finished_ones_are_skipp
     assert results == {"killed": 2, "plain": 1}
     assert "a bad scene" in failures["bad"]
     assert run_jobs(jobs("first")[1:], address).results == results
+    assert address is None or not cluster_has_gpus(address)
     assert run_jobs(jobs("changed")[2:], address).results == {"plain": 2}

@@ -38,6 +38,10 @@ def mirror(path):
     path.write_text(json.dumps(meta))
 
 
+def transpose(meta):
+    meta["frames"][1]["transform_matrix"] = np.transpose(meta["frames"][1]["transform_matrix"]).tolist()
+
+
 FIRST = f"images/{NAMES[0]}"
 FAULTS = {
     "no images": (layouts.euvs, lambda root: shutil.rmtree(root / "images"), ["images is missing", "nuPlan"]),
@@ -93,6 +97,21 @@ FAULTS = {
         layouts.transforms,
         lambda root: mirror(root / "transforms.json"),
         ["transforms.json", "mirrored"],
+    ),
+    "transposed pose": (
+        layouts.transforms,
+        lambda root: layouts.edit_json(root / "transforms.json", transpose),
+        ["transforms.json", "transposed"],
+    ),
+    "list of strangers": (
+        layouts.transforms,
+        lambda root: edit(root / "transforms.json", '"images/trav_1', '"images/trav_9'),
+        ["test_filenames", "transforms.json", "names none"],
+    ),
+    "cropped image": (
+        layouts.colmap_project,
+        lambda root: save(root / FIRST, picture(0)[:20]),
+        [FIRST, "40×20", "shape"],
     ),
     "truncated json": (
         layouts.transforms,

@@ -3,8 +3,8 @@
 import json
 import os
 import re
+import shlex
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,15 +13,16 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from hgs_nerfstudio import Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.synthetic.capture import ensure_capture
-from tests.support.helpers import SMALL_OPTIONS, SMALL_STREET, files_below
+from tests.support.helpers import SMALL_OPTIONS, SMALL_STREET, files_below, flags
 from tests.support.mishaps import attempt
 from tests.support.tiny_detector import SAM
-from tests.support.trainers import assert_same_end
+from tests.support.trainers import assert_same_end, pseudo_views
 
 SEED = int(os.environ.get("HGS_MISHAP_SEED", 0))
+# In seconds after the file that a kill waits for.
+LATEST_KILL = 0.15
 
 
 @pytest.fixture
@@ -32,23 +33,22 @@ def survive(tmp_path):
     time after it has written such a file.
     """
 
-    def run(command, limits, kills, own_cache=False):
+    def run(command, limits, kills, own_cache=False, threads=1):
         unbroken, broken, rng, said = tmp_path / "unbroken", tmp_path / "broken", np.random.default_rng(SEED), ""
 
         def start(folder, **mishap):
-            return attempt(command(folder), **mishap, **({"HGS_CACHE": folder} if own_cache else {}))
+            return attempt(command(folder), threads=threads, **mishap, **({"HGS_CACHE": folder} if own_cache else {}))
 
-        began = time.monotonic()
         code, output = start(unbroken)
-        seconds = time.monotonic() - began
         assert code == 0, output
         for limit in limits:
             code, output = start(broken, largest_file=limit)
             assert code == 1, output
             assert "Free some space" in output and "Traceback" not in output, output
         for pattern in kills:
-            code, output = start(broken, kill=(f"{broken}/{pattern}", rng.uniform(0, 0.25) * seconds / len(kills)))
-            assert code in (0, -signal.SIGKILL), output
+            code, output = start(broken, kill=(f"{broken}/{pattern}", rng.uniform(0, LATEST_KILL)))
+            # A kill that comes too late tests nothing.
+            assert code == -signal.SIGKILL, output
             said += output
         # The second time, nothing is left to do.
         ends = [start(broken) for _ in range(2)]
@@ -124,29 +124,29 @@ def test_masking(survive, detector, tmp_path):
 
 
 @pytest.mark.usefixtures("trained")  # It leaves the seed in the cache.
-def test_training_and_refinement(survive, street):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_training_and_refinement(survive, street, threads):
     options = SMALL_OPTIONS | {"max-num-iterations": 90, "steps-per-save": 7, "pipeline.refinement.start": 0.2}
     options |= {"data": street, "vis": "tensorboard", "timestamp": "run", "pipeline.refinement.max-views": 2}
     options |= {"pipeline.refinement.rounds": 3}
     run = "street/hybrid-gs-lite/run"
 
     def command(folder):
-        words = ["ns-train", "hybrid-gs-lite", "--output-dir", folder, *["--load-dir", folder / run] * folder.exists()]
-        return words + [part for name, value in options.items() for part in (f"--{name}", value)]
+        if (folder / run / "config.yml").exists():
+            return "ns-train", "hybrid-gs-lite", "--load-dir", folder / run
+        return "ns-train", "hybrid-gs-lite", "--output-dir", folder, *flags(options)
 
-    unbroken, broken, said = survive(command, [2_000_000], ["**/config.yml", *["**/*.ckpt"] * 3])
+    unbroken, broken, said = survive(command, [2_000_000], ["**/config.yml", *["**/*.ckpt"] * 3], threads=threads)
     assert re.search(r"Continuing from step [1-9]\d* of 90", said)
-    assert "--viewer.websocket-host 127.0.0.1" in said
     assert_same_end(unbroken / run, broken / run)
     assert files_below(broken / run / "nerfstudio_models") == ["step-000000089.ckpt"]
     assert not list(broken.rglob(f"{storage.PARTIAL}*"))
-    views = Run(broken / run).pipeline.pseudo_views
-    assert (views.rounds, len(views)) == (3, 6)
+    assert pseudo_views(broken / run) == (3, 6)
 
 
 def test_curation(survive, tmp_path):
     ensure_capture(replace(SMALL_STREET, routes=("left", "middle"), frames=6, layout="euvs"), tmp_path / "scene")
-    words = "hgs", "curate", "--data", tmp_path / "scene", "--method", "hybrid-gs-lite", "--max-num-iterations", 24
+    words = "hgs", "curate", "--data", tmp_path / "scene", "--method", "hybrid-gs-lite", "--max-num-iterations", 48
     unbroken, broken, _ = survive(lambda folder: (*words, "--output", folder), [2_000_000], ["**/*.ckpt", "**/*.npy"])
     assert len(json.loads((broken / "pairs.json").read_text())["train"]) == 6
     for pattern in ("pairs.json", "**/*.png", "**/*.npy"):
@@ -171,3 +171,29 @@ def test_rendering(survive, trained):
     assert re.search(r"[1-9]\d* of 24 renders are up to date", said)
     assert files_below(broken) == files_below(unbroken)
     assert_same(unbroken, broken, "**/CAMERA_*")
+
+
+@pytest.mark.usefixtures("trained")
+def test_ctrl_c_saves_the_step_that_training_has_reached(street, tmp_path):
+    options = SMALL_OPTIONS | {"data": street, "vis": "tensorboard", "timestamp": "run", "max-num-iterations": 80}
+    words = "ns-train", "hybrid-gs-lite", *flags(options), "--output-dir"
+    unbroken, broken = (tmp_path / name / "street/hybrid-gs-lite/run" for name in "ab")
+    assert attempt([*words, tmp_path / "a"])[0] == 0
+    code, output = attempt([*words, tmp_path / "b"], kill=(f"{broken}/dataparser_*", 0.7), by=signal.SIGINT)
+    assert code == 130 and "Traceback" not in output, output
+    steps, hint = re.search(r"Interrupted. (\d+) steps are saved. To continue: (.*)", output).groups()
+    code, output = attempt(shlex.split(hint))
+    assert code == 0 and f"Continuing from step {steps} of 80" in output, output
+    assert 0 < int(steps) < 80
+    assert_same_end(unbroken, broken)
+
+
+@pytest.mark.parametrize("name", ["ns-train", "render", "benchmark"])
+def test_ctrl_c_gives_a_failing_status_and_no_traceback(name, street, trained, tmp_path):
+    words, pattern = {
+        "ns-train": (["ns-train", "hybrid-gs-lite", "--data", street, "--output-dir", tmp_path], "**/database.db"),
+        "render": (["hgs", "render", "--load-config", trained, "--output", tmp_path], "clip_*/*/*.png"),
+        "benchmark": (["hgs", "benchmark", street, "--output", tmp_path, "--lpips", "none"], "**/config.yml"),
+    }[name]
+    code, output = attempt(words, kill=(f"{tmp_path}/{pattern}", 0.1), by=signal.SIGINT, HGS_CACHE=tmp_path / "cache")
+    assert code == 130 and "Interrupted" in output and "Traceback" not in output, output

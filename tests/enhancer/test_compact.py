@@ -4,7 +4,7 @@ import torch
 from hgs_nerfstudio.enhancer.compact import Compact
 from hgs_nerfstudio.enhancer.interface import View
 from hgs_nerfstudio.enhancer.warping import warp_views
-from hgs_nerfstudio.enhancer.weights import SHIPPED
+from hgs_nerfstudio.enhancer.weights import SHIPPED, read_enhancer
 from hgs_nerfstudio.finetuning.pairs import PairList
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.perceptual import Perceptual
@@ -35,6 +35,8 @@ def test_the_compact_network_starts_as_the_identity(pairs):
 
 def test_the_shipped_weights_are_small_and_help_on_a_street_they_never_saw(run):
     assert (SHIPPED / "weights.safetensors").stat().st_size < 10e6
+    # A stored fine-tuning of `compact` or `new` has these shapes. Changing them needs a migration.
+    assert read_enhancer("compact").settings["widths"] == Compact().settings["widths"] == [48, 80, 128]
     vgg, gains = Perceptual("vgg"), []
     for frame in run.frames()[::6]:
         rendering, truth = run.render(frame.camera), images.to_tensor(frame.load().rgb)

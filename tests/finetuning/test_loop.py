@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -14,16 +13,13 @@ from hgs_nerfstudio.finetuning import loop
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
 from hgs_nerfstudio.finetuning.pairs import PairList
 from hgs_nerfstudio.imaging.perceptual import Perceptual
-from tests.support.helpers import ROOT, call, command, hgs, refusal
+from tests.support.helpers import call, command, hgs, refusal
 
 CPU = torch.device("cpu")
 QUICK = "--lpips-weight", 0, "--validation-pairs", 2
 
 
-@pytest.fixture(autouse=True)
-def fresh_accelerator():
-    """accelerate allows one precision a process."""
-    AcceleratorState._reset_state(reset_partial_state=True)
+pytestmark = pytest.mark.usefixtures("fresh_accelerator")
 
 
 def weights(folder):
@@ -104,22 +100,9 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(pairs, tmp_path, monkeypatch
         "enhance", "--input", pairs / "street/image", "--output", tmp_path / "out", "--model", tmp_path / "broken"
     )
     assert "other learning_rate" in refusal(*arguments, "--output", tmp_path / "broken", "--learning-rate", 1)
-    # The first release's state names no optimiser, which means the default.
-    state = torch.load(tmp_path / "broken/training/state.pt")
-    del state["recipe"]["optimizer"]
-    torch.save(state, tmp_path / "broken/training/state.pt")
     hgs(*arguments, "--output", tmp_path / "broken")
     assert "Continuing from step 4 of 6" in capsys.readouterr().err
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
-
-
-def test_a_run_continues_though_the_shipped_network_has_changed_shape(pairs, tmp_path, monkeypatch):
-    arguments = "finetune", "--model", "compact", "--pairs", pairs, "--output", tmp_path, "--crop", 32, *QUICK
-    with monkeypatch.context() as patch:
-        patch.setattr("hgs_nerfstudio.enhancer.weights.SHIPPED", ROOT / "tests/samples/format-1/enhancer")
-        hgs(*arguments, "--steps", 1)
-    hgs(*arguments, "--steps", 2)
-    assert read_enhancer(str(tmp_path)).settings["widths"] == [4, 4, 4]
 
 
 def test_two_processes_learn_what_one_does_with_twice_the_batch(pairs, tmp_path, monkeypatch):
@@ -151,6 +134,4 @@ def test_two_processes_learn_what_one_does_with_twice_the_batch(pairs, tmp_path,
 
 
 def test_an_enhancer_is_not_trained_over(pairs, tmp_path):
-    assert "holds an enhancer already" in refusal(
-        "finetune", "--pairs", pairs, "--output", shutil.copytree(SHIPPED, tmp_path / "a")
-    )
+    assert "--overwrite" in refusal("finetune", "--pairs", pairs, "--output", shutil.copytree(SHIPPED, tmp_path / "a"))

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
-from hgs_nerfstudio.geometry.corrections import PoseCorrections
 from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from
 from hgs_nerfstudio.geometry.quaternions import facing
+from hgs_nerfstudio.geometry.route import Route
 from hgs_nerfstudio.geometry.world import Similarity, normalising
 from tests.support.cameras import LENS, drive, poses, rotations
 
@@ -30,11 +30,11 @@ def test_a_ball_may_be_seen_if_any_point_in_it_is(pose):
     assert (may_be & ~is_seen).sum() < 25
 
 
-@given(poses, poses, st.floats(0.1, 10))
-def test_pose_distance_is_the_papers(a, b, metres):
+@given(poses, poses)
+def test_pose_distance_is_the_papers(a, b):
     angle = Rotation.from_matrix(a[:3, :3].T @ b[:3, :3]).magnitude()
-    expected = metres * np.linalg.norm(a[:3, 3] - b[:3, 3]) + 10 * 2 * np.sin(angle / 4)
-    assert PoseIndex([LENS.at(a)], metres).distances(b)[0] == pytest.approx(expected, abs=1e-6)
+    expected = np.linalg.norm(a[:3, 3] - b[:3, 3]) + 10 * 2 * np.sin(angle / 4)
+    assert PoseIndex([LENS.at(a)]).distances(b)[0] == pytest.approx(expected, abs=1e-6)
 
 
 @given(poses, poses, st.floats(0, 1))
@@ -67,10 +67,19 @@ def test_facing_lays_z_along_the_normal(rotation):
     assert abs(Rotation.from_quat([*xyz, w]).apply([0, 0, 1]) @ rotation[2]) == pytest.approx(1)
 
 
-def test_corrections_move_cameras_on_the_vehicle_and_no_others():
-    train = drive(5)
-    adjusted = np.stack([camera.pose for camera in train])
-    adjusted[2, 2, 3] += 0.1
-    corrections = PoseCorrections(train, adjusted, 1.0)
-    shifts = [corrections.apply(drive(5, aside)[2]).position[2] - 2 for aside in (0, 0.3, 3.0)]
-    assert shifts == pytest.approx([0.1, 0.1, 0], abs=0.003)
+@given(poses, st.integers(0, 3))
+def test_a_turned_camera_sees_the_turned_picture(pose, quarters):
+    camera = LENS.at(pose)
+    np.testing.assert_allclose(camera.turned(quarters).rays(), np.rot90(camera.rays(), quarters), atol=1e-5)
+
+
+@given(st.floats(15, 500), st.floats(-8, 8), st.floats(0, 20))
+def test_the_gap_from_a_bending_route_is_radial_even_past_its_end(radius, aside, beyond):
+    def on_circle(metres, radius_there):
+        angle = np.asarray(metres) / radius
+        ahead = np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=-1)
+        return radius_there * np.cross(ahead, [0, 0, 1]), ahead
+
+    route = Route(*on_circle(np.arange(0, 21, 4.0), radius))
+    assert route.gap(*on_circle(9.7, radius + aside)).aside == pytest.approx(abs(aside), abs=0.05)
+    assert route.gap(*on_circle(20 + min(beyond, radius / 3), radius)).aside < 1e-3

@@ -72,7 +72,10 @@ def test_lpips_is_the_librarys_and_figures_name_their_network(vgg):
     expected = vgg._model(*(x.permute(2, 0, 1)[None] for x in (image, truth)), normalize=True).item()
     figures = measure(image, truth, None, vgg)
     assert figures["lpips_vgg"] == pytest.approx(expected, abs=1e-5)
-    assert figures["score_vgg"] == challenge_score(figures["psnr"], figures["ssim"], figures["lpips_vgg"])
+    a, b = image.numpy(), truth.numpy()
+    ssim = structural_similarity(a, b, data_range=1, channel_axis=2, gaussian_weights=True, use_sample_covariance=False)
+    score = 0.004 * peak_signal_noise_ratio(b, a, data_range=1) + 0.3 * ssim + 0.3 * (1 - expected)
+    assert figures["score_vgg"] == pytest.approx(score, abs=1e-4)
     assert challenge_score(18.228, 0.514, 0.288) == pytest.approx(0.441, abs=5e-4)
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.reader import read_scene
-from tests.support.helpers import files_below, hgs, psnr, refusal
+from tests.support import layouts
+from tests.support.helpers import files_below, hgs, psnr, refusal, snapshot
 from tests.support.truth import TRUTH
 
 
@@ -80,3 +81,45 @@ def test_own_cameras_render_after_the_run_and_its_data_have_moved(trained, run, 
     )
     assert files_below(tmp_path / "out") == ["escape.png"]
     assert psnr(images.read_rgb(tmp_path / "out/escape.png") / 255, run.render(camera).rgb) > 45
+
+
+def test_the_users_own_files_are_never_replaced(packed, tmp_path):
+    arguments = "render", "--load-config", packed, "--split", "train", "--no-enhance", "--output", tmp_path
+    hgs(*arguments)
+    theirs = {"--scene": "transforms.json", "--video": "clip_0_CAMERA_FRONT.mp4"}
+    theirs["--depth"] = "depth/clip_0/1000000000000000/CAMERA_FRONT.npy"
+    for option, name in theirs.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("mine")
+        before = snapshot(tmp_path)
+        assert name in refusal(*arguments, option, "--lateral", 1)
+        assert snapshot(tmp_path) == before
+    hgs(*arguments, "--lateral", 1)
+    assert [(tmp_path / name).read_text() for name in theirs.values()] == ["mine"] * 3
+
+
+def test_a_new_offset_leaves_nothing_of_the_old_one(packed, tmp_path):
+    arguments = "render", "--load-config", packed, "--no-enhance", "--output", tmp_path
+    hgs(*arguments)
+    targets = files_below(tmp_path)
+    hgs(*arguments, "--split", "train", "--depth", "--confidence", "--video", "--scene")
+    everything = files_below(tmp_path)
+    hgs(*arguments, "--split", "train")
+    assert files_below(tmp_path) == everything
+    assert "inputs" in refusal(*arguments, "--cameras", tmp_path / "transforms.json", "--scene", "--lateral", 2)
+    hgs(*arguments, "--split", "train", "--lateral", 2)
+    assert files_below(tmp_path) == [name for name in everything if name.startswith("clip_0/")] + targets
+
+
+def test_own_cameras_with_a_lens_each_change_lane_in_one_video(packed, run, tmp_path):
+    """As COLMAP makes them by default."""
+    frames = run.frames("train")
+    layouts.write_model(
+        tmp_path / "own/sparse/0", {f"{i}.png": f.camera.pose for i, f in enumerate(frames)}, own_cameras=True
+    )
+    change = "--lateral", 3, "--lane-change", 8, "--video", "--scene", "--no-enhance"
+    hgs("render", "--load-config", packed, "--cameras", tmp_path / "own", "--output", tmp_path / "out", *change)
+    assert [path.name for path in (tmp_path / "out").glob("*.mp4")] == ["video.mp4"]
+    moved = read_scene(tmp_path / "out").train
+    shifts = [np.linalg.norm(a.camera.position - b.camera.position) for a, b in zip(frames, moved, strict=True)]
+    assert (shifts[0], shifts[-1]) == pytest.approx((0, 3), abs=1e-6)

@@ -16,7 +16,7 @@ from hgs_nerfstudio.imaging import images, perceptual
 from hgs_nerfstudio.raster import Settings, rasterize
 from hgs_nerfstudio.run import Run
 from tests.support.gaussians import read_splat_ply
-from tests.support.helpers import call, files_below, hgs, needs_program, psnr, small_config
+from tests.support.helpers import call, files_below, hgs, needs_program, ns_train, psnr, small_config
 from tests.support.trainers import prepared
 
 
@@ -24,12 +24,12 @@ def test_ns_train_lists_our_options():
     assert "street-data" in call("ns-train", "hybrid-gs-lite", "--help").stdout
 
 
-def test_ns_render_dataset_enhances_targets_that_have_no_photograph(trained, run, street_copy, tmp_path):
+def test_ns_render_dataset_enhances_targets_that_have_no_photograph(trained, run, street, street_copy, tmp_path):
     shutil.rmtree(street_copy / "clip_2")
     shutil.rmtree(street_copy / "clip_1/images")
     DatasetRender(trained, tmp_path, image_format="png", data=street_copy).main()
     frame = run.frames()[4]
-    rendering, name = run.render(frame.camera), f"{frame.stem.removeprefix('clip_1/')}.png"
+    rendering, name = run.render(frame.camera), frame.path.relative_to(street).with_suffix(".png")
     assert np.abs(rendering.rgb - rendering.rgb_raw).mean() > 0.002
     for output, expected in (("rgb", rendering.rgb), ("rgb_raw", rendering.rgb_raw)):
         assert psnr(images.read_rgb(tmp_path / "test" / output / name) / 255, expected) > 45
@@ -81,7 +81,10 @@ def test_ns_export_writes_a_standard_ply_with_the_road_and_sky(trained, run, tmp
     call("ns-export", "gaussian-splat", "--load-config", trained, "--output-dir", tmp_path)
     frame = run.frames()[15]
     # As most viewers draw it, without antialiasing.
-    raster = rasterize(read_splat_ply(tmp_path / "splat.ply"), run.to_world.camera(frame.camera), Settings(1))
+    stored = json.loads(trained.with_name("dataparser_transforms.json").read_text())
+    pose = np.vstack([stored["transform"], [0, 0, 0, 1]]) @ frame.camera.pose
+    pose[:3, 3] *= stored["scale"]
+    raster = rasterize(read_splat_ply(tmp_path / "splat.ply"), frame.camera.at(pose), Settings(1))
     assert raster.alpha.min() > 0.9
     assert psnr(raster.rgb.clamp(0, 1), run.render(frame.camera).rgb_raw) > 22
 
@@ -115,3 +118,12 @@ def test_a_stock_dataparser_with_distortion_and_mixed_sizes(run, street, tmp_pat
         trainer.base_dir / "config.yml", tmp_path / "stock", split="train", rendered_output_names=["rgb"]
     ).main()
     assert len(files_below(tmp_path / "stock")) == 11
+    ns_train("--load-dir", trainer.base_dir, "--max-num-iterations", 82)
+    assert Run(trainer.base_dir).file.name == "step-000000081.ckpt"
+
+
+def test_ns_render_shrinks_and_does_not_look_for_the_step_that_a_run_was_branched_from(trained, tmp_path):
+    ns_train("--load-dir", trained.parent, "--load-step", 299, "--max-num-iterations", 301, "--output-dir", tmp_path)
+    (config,) = tmp_path.rglob("config.yml")
+    DatasetRender(config, tmp_path / "out", rendered_output_names=["rgb_raw"], downscale_factor=2).main()
+    assert images.read_rgb(next((tmp_path / "out").rglob("*.jpg"))).shape == (54, 96, 3)

@@ -9,13 +9,17 @@ import torch
 from hgs_nerfstudio import methods
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.plugin import checkpoints, pipeline
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.plugin import pipeline
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import tensor_files
 from hgs_nerfstudio.scene.options import SceneOptions
+from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.splats.start import Part
+from hgs_nerfstudio.stored import checkpoints
+from tests.support import layouts
 from tests.support.helpers import call, files_below, psnr, small_config
-from tests.support.trainers import assert_same_end, prepared
+from tests.support.trainers import assert_same_end, prepared, pseudo_views
 
 
 def test_the_methods_defaults():
@@ -42,7 +46,9 @@ def test_registering_the_plugin_imports_nothing_slow_and_tensor_code_needs_no_ne
     ours = [
         "raster.cpu",
         "raster.cuda",
-        "survey.survey",
+        "stored.pack",
+        "run",
+        "street.start",
         "splats.growth",
         "seeding.seed",
         "finetuning.loop",
@@ -68,8 +74,6 @@ def test_a_short_run_grows_and_saves_what_it_rendered(street, tmp_path, monkeypa
     trainer = prepared(config, street, tmp_path)
     model = trainer.pipeline.model
     first, sky = model.num_points, int((model.ledger["parts"] == Part.SKY).sum())
-    # Splatfacto pauses growth for as many steps as there are images.
-    model.num_train_data = 5000
     trainer.train()
     assert model.num_points > first
     assert (model.ledger["parts"] == Part.SKY).sum() == sky
@@ -79,30 +83,55 @@ def test_a_short_run_grows_and_saves_what_it_rendered(street, tmp_path, monkeypa
     )
 
     # Bands that the schedule never reached must stay unused after loading.
+    before_bands = model.street.render(model.street.recording.scene.train[3].camera).rgb
     model.features_rest.data[:, 3:] = 1
     trainer.save_checkpoint(39)
-    monkeypatch.setattr(pipeline, "make_seed", None)
-    camera = model.frames[3].camera
-    assert torch.equal(Run(trainer.base_dir).pipeline.model.render(camera)["rgb"], model.render(camera)["rgb"])
+    monkeypatch.setattr(pipeline, "seed_in_metres", None)
+    camera = model.street.recording.scene.train[3].camera
+    assert torch.equal(Run(trainer.base_dir).street.render(camera).rgb, before_bands)
     assert files_below(street) == before
 
 
 def test_hybrid_gs_refines_on_difixs_views_and_keeps_its_weights_out_of_the_checkpoint(street, difix_folder, tmp_path):
     config = small_config(15, "hybrid-gs", pipeline__enhancer__model=difix_folder, pipeline__refinement__max_views=2)
-    opened = Run(training.train(config, SceneOptions(street), tmp_path)).pipeline
-    assert (opened.pseudo_views.rounds, len(opened.pseudo_views)) == (3, 6)
-    assert opened.enhancer.kind == "difix"
-    assert not any("unet" in key for key in opened.state_dict())
+    opened = Run(training.train(config, SceneOptions(street), tmp_path))
+    assert pseudo_views(opened.file.parent) == (3, 6)
+    assert opened.street.enhancer.kind == "difix"
+    assert not any("unet" in key for key in torch.load(opened.file)["pipeline"])
 
 
-def test_target_photographs_play_no_part(street, street_copy, tmp_path):
-    for clip in ("clip_1", "clip_2"):
-        shutil.rmtree(street_copy / clip / "images")
-    runs = [
+def test_growth_does_not_wait_for_as_many_steps_as_there_are_images(street, tmp_path):
+    """Splatfacto's does, and so never grows on a large capture."""
+    frames = [frame for frame in read_scene(street).train for _ in range(10)]
+    config = small_config(30, pipeline__enhancer__model="none")
+    trainer = prepared(config, layouts.write_frames(tmp_path / "scene", frames), tmp_path)
+    first = trainer.pipeline.model.num_points
+    trainer.train()
+    assert trainer.pipeline.model.num_train_data == 120
+    assert trainer.pipeline.model.num_points > first
+
+
+def test_target_photographs_play_no_part(street, street_copy, tmp_path, monkeypatch, capsys):
+    for path in (street_copy / "clip_1/images").rglob("*.jpg"):
+        layouts.save(path, 255 - images.read_rgb(path))
+    shutil.rmtree(street_copy / "clip_2/images")
+    for name, data in (("a", street), ("b", street_copy)):
+        # Each run seeds for itself, or a leak through seeding would be in both.
+        monkeypatch.setenv("HGS_CACHE", str(tmp_path / name / "cache"))
         training.train(small_config(12), SceneOptions(data), tmp_path / name)
-        for name, data in (("a", street), ("b", street_copy))
-    ]
-    assert_same_end(*(path.parent for path in runs))
+        assert "cached" not in capsys.readouterr().err
+    assert_same_end(*(tmp_path / name / "hybrid-gs-lite/run" for name in "ab"))
+
+
+@pytest.mark.parametrize("budget", [1000, 9000, 30_000])
+def test_the_budget_bounds_the_start_and_each_part_gets_some(street, tmp_path, budget):
+    config = small_config(1)
+    config.pipeline.model.max_gaussians = budget
+    opened = prepared(config, street, tmp_path).pipeline.model.street
+    assert 0.7 * budget < len(opened.parts) <= budget
+    assert torch.bincount(opened.parts).min() > 0.05 * budget
+    render = opened.render(opened.recording.scene.train[4].camera)
+    assert render.depth[-10:].median() < 10
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_loadable(tmp_path, monkeypatch):
@@ -126,7 +155,7 @@ def test_missing_weights_stop_the_run_before_seeding(street, tmp_path, monkeypat
         raise ConnectionError("no network")
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
-    monkeypatch.setattr(pipeline, "make_seed", None)
+    monkeypatch.setattr(pipeline, "seed_in_metres", None)
     with pytest.raises(HgsError, match=r"nvidia/difix_ref.*hf download.*compact and none"):
         prepared(small_config(10, "hybrid-gs"), street, tmp_path)
 
@@ -144,22 +173,6 @@ def test_damaged_newer_and_mismatched_checkpoints_are_refused(trained, street_co
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(HgsError, match=r"step-\d+\.ckpt.*cut short"):
         Run(tmp_path / "run")
-
-
-def test_a_run_killed_while_seeding_starts_again_but_a_wrong_folder_is_refused(street, tmp_path, capsys):
-    config = small_config(1)
-    config.load_dir = tmp_path / "street/hybrid-gs-lite/run/nerfstudio_models"
-    assert prepared(config, street, tmp_path).pipeline.model.num_points > 0
-    assert "Continuing from step 0" in capsys.readouterr().err
-    config.load_dir = tmp_path / "elsewhere"
-    with pytest.raises(HgsError, match="holds no checkpoint"):
-        prepared(config, street, tmp_path)
-
-
-def test_a_finished_run_is_not_trained_over(street, trained):
-    config = Run(trained).config
-    with pytest.raises(HgsError, match="already holds a run"):
-        config.write()
 
 
 def test_the_image_cache_is_bounded(street):

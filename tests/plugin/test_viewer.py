@@ -1,43 +1,71 @@
-"""The report and the viewer, in headless Chromium."""
+"""The viewer, in headless Chromium."""
 
+import signal
 import socket
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
+from nerfstudio.configs.base_config import ViewerConfig
 from playwright.sync_api import expect
 
 from hgs_nerfstudio import Offset
 from hgs_nerfstudio.imaging import images
 from tests.support.browser import pixels
-from tests.support.helpers import command, needs_program, psnr, wait_until
+from tests.support.helpers import SMALL_OPTIONS, command, flags, needs_program, psnr, small_config, wait_until
 
 pytestmark = needs_program("chromium")
 
 
-def is_listening(port):
+def free_port():
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listening_on(process):
+    return [each.laddr.ip for each in psutil.Process(process.pid).net_connections() if each.status == "LISTEN"]
 
 
 @pytest.fixture
 def viewer(trained):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    options = "--viewer.websocket-host", "127.0.0.1", "--viewer.websocket-port", port
-    with subprocess.Popen(
-        command("ns-viewer", "--load-config", trained, *options), stdout=subprocess.DEVNULL
-    ) as process:
+    port = free_port()
+    words = command("ns-viewer", "--load-config", trained, "--viewer.websocket-port", port)
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
-            wait_until(lambda: process.poll() is not None or is_listening(port))
+            assert wait_until(lambda: listening_on(process)) == ["127.0.0.1"]
             yield f"http://127.0.0.1:{port}"
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" not in process.communicate(timeout=60)[1]
+            assert process.returncode
         finally:
             process.kill()
 
 
-def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, page, tmp_path):
+def test_the_viewer_takes_a_host_that_the_user_names(monkeypatch):
+    config = small_config(1)
+    for words, host in (([], "127.0.0.1"), (["--viewer.websocket_host=0.0.0.0"], "0.0.0.0")):
+        monkeypatch.setattr(sys, "argv", ["ns-viewer", *words])
+        config.viewer = ViewerConfig()
+        assert config.viewer.websocket_host == host
+
+
+@pytest.mark.usefixtures("trained")  # It leaves the seed in the cache.
+def test_training_shows_its_viewer_on_loopback_and_ends_by_itself(street, tmp_path):
+    options = SMALL_OPTIONS | {"data": street, "output-dir": tmp_path, "max-num-iterations": 40}
+    words = command("ns-train", "hybrid-gs-lite", *flags(options), "--viewer.websocket-port", free_port())
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+        try:
+            assert wait_until(lambda: listening_on(process)) == ["127.0.0.1"]
+            assert process.wait(120) == 0
+        finally:
+            process.kill()
+
+
+def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, street, trained, page):
     def control(label):
         return page.locator(f"label:text-is({label!r})").locator("xpath=../../..").locator("input:visible").first
 
@@ -64,4 +92,9 @@ def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, p
         before = canvas()
         control(switch).check()
         wait_until(lambda before=before: np.abs(canvas() - before).mean() > 5e-4, 60)
-    page.screenshot(path=tmp_path / "viewer.png")
+    page.get_by_role("tab", name="Render").click()
+    for _ in range(2):
+        page.get_by_role("button", name="Add Keyframe").click()
+    page.get_by_role("button", name="Generate Command").click()
+    wait_until(lambda: list(trained.parent.glob("camera_paths/*.json")), 30)
+    assert not (street / "camera_paths").exists()

@@ -6,7 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.support.browser import pixels
-from tests.support.helpers import hgs, needs_program, refusal
+from tests.support.helpers import hgs, needs_program
 
 pytestmark = needs_program("chromium")
 AWKWARD_NAME = "=1+<img src=x onerror=document.title=1>"
@@ -27,7 +27,6 @@ def test_the_report_stands_alone_compares_and_keeps_names_as_text(trained, page,
         6,
     )
     hgs(*arguments)
-    assert "--overwrite" in refusal(*arguments)
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "a.html").as_uri())

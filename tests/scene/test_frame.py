@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
+from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.scene.reader import read_scene
 from tests.support import layouts
 from tests.support.layouts import HEIGHT, MOVING, NAMES, PINHOLE, WIDTH, picture, save
@@ -25,6 +27,12 @@ def palette_mask():
         ("CAMERA_FRONT.png", palette_mask()),
         ("CAMERA_FRONT.png", MOVING.repeat(2, 0).repeat(2, 1)),
         ("CAMERA_FRONT.png", MOVING[::2, ::2]),
+        ("CAMERA_FRONT.png", MOVING * (1 + np.arange(WIDTH, dtype=np.uint8) % 2)),
+        ("CAMERA_FRONT.png", MOVING * np.where(np.arange(WIDTH) % 2, 3, 200).astype(np.uint8)),
+        ("CAMERA_FRONT.png", MOVING * np.where(np.arange(WIDTH) % 2, 1, 26_001).astype(np.uint16)),
+        ("CAMERA_FRONT.png", np.dstack([np.full_like(picture(0), 255), MOVING.astype(np.uint8) * 255])),
+        ("CAMERA_FRONT.png", np.dstack([np.ones_like(MOVING), MOVING]).astype(np.uint8) * 255),
+        ("CAMERA_FRONT.png", np.where(MOVING, 245, 10).astype(np.uint8)),
         ("CAMERA_FRONT.jpg", MOVING.astype(np.uint8) * 255),
     ],
 )
@@ -46,7 +54,6 @@ def test_images_in_any_form(tmp_path):
         (grey.astype(np.uint16) * 257, {}, np.dstack([grey] * 3)),
         (np.dstack([picture(0), 255 + 0 * grey]), {}, picture(0)),
         (np.rot90(picture(0)), {"exif": orientation}, picture(0)),
-        (picture(0), {"exif": orientation}, picture(0)),
     ]:
         save(frame.path, pixels, **options)
         assert np.array_equal(frame.load().rgb, expected)
@@ -73,3 +80,40 @@ def test_downscaling_keeps_the_field_of_view_and_widens_masks(tmp_path):
     assert frame.camera.size == (13, 8)
     assert (frame.camera.fx, frame.camera.cy) == pytest.approx((30 * 13 / 40, 11.5 / 3))
     assert np.argwhere(~frame.load().keep)[[0, -1]].tolist() == [[1, 2], [3, 6]]
+
+
+@pytest.mark.parametrize(("tag", "quarters"), [(8, 3), (6, 1)])
+def test_a_phone_held_upright_gives_upright_frames(tmp_path, tag, quarters):
+    """Its pixels and its poses lie on their side, and one frame has lost its tag."""
+    upright = read_scene(layouts.transforms(tmp_path))
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    for index, frame in enumerate(upright.train):
+        save(frame.path, np.rot90(picture(index), quarters), **({"exif": exif} if index else {}))
+        # Some tools draw a mask as the pixels lie, and others as the picture is shown.
+        save(frame.mask.path, np.rot90(~MOVING, quarters * (index % 2)))
+    for frame in upright.targets:
+        frame.path.unlink()
+
+    def lay_down(meta):
+        fx, fy, cx, cy = PINHOLE
+        centre = (cy, WIDTH - cx) if quarters == 1 else (HEIGHT - cy, cx)
+        meta.update(fl_x=fy, fl_y=fx, cx=centre[0], cy=centre[1], w=HEIGHT, h=WIDTH)
+        roll = pose_from(Rotation.from_euler("z", -90 * quarters, degrees=True).as_matrix(), np.zeros(3))
+        for entry in meta["frames"]:
+            entry["transform_matrix"] = (entry["transform_matrix"] @ roll).tolist()
+
+    layouts.edit_json(tmp_path / "transforms.json", lay_down)
+    layouts.assert_is_the_capture(read_scene(tmp_path))
+
+
+@pytest.mark.parametrize("write", [layouts.colmap_project, layouts.transforms])
+@pytest.mark.parametrize("suffix", ["", "_2"])
+def test_reduced_copies_scale_the_intrinsics(tmp_path, write, suffix):
+    for path in list(write(tmp_path).glob("*s/*.png")):
+        save(path, cv2.resize(np.asarray(Image.open(path).convert("RGB")), (20, 12), interpolation=cv2.INTER_AREA))
+    for name in ("images", "masks"):
+        (tmp_path / name).rename(tmp_path / f"{name}{suffix}")
+    frame = read_scene(tmp_path).train[0]
+    assert (frame.camera.fx, frame.camera.cy, frame.camera.size) == (15, 5.75, (20, 12))
+    assert np.array_equal(frame.load().keep, ~MOVING[::2, ::2])

@@ -14,20 +14,7 @@ from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.scene.layouts.colmap_model import read_model
 from hgs_nerfstudio.scene.reader import read_scene
 from tests.support import layouts
-from tests.support.layouts import HEIGHT, MOVING, NAMES, PINHOLE, POSES, WIDTH, picture, save
-
-
-def assert_is_the_capture(scene):
-    assert len(scene.train) == 3
-    assert len(scene.targets) == (0 if scene.layout == "COLMAP" else 3)
-    for index, frame in enumerate([*scene.train, *scene.targets]):
-        camera = frame.camera
-        np.testing.assert_allclose(camera.pose, POSES[index], atol=1e-9)
-        assert [camera.fx, camera.fy, camera.cx, camera.cy, *camera.size] == [*PINHOLE, WIDTH, HEIGHT]
-    for index, frame in enumerate(scene.train):
-        rgb, keep = frame.load()
-        assert np.array_equal(rgb, picture(index))
-        assert np.array_equal(keep, ~MOVING)
+from tests.support.layouts import NAMES, POSES, assert_is_the_capture, picture, save
 
 
 @pytest.mark.parametrize("write", layouts.ALL)
@@ -85,3 +72,26 @@ def test_euvs_keeps_the_field_of_view_of_resized_files(tmp_path):
     frame = read_scene(tmp_path).train[0]
     assert (frame.camera.fx, frame.camera.fy) == pytest.approx((30 * 81 / 40, 62))
     assert frame.load().rgb.shape == (48, 81, 3)
+
+
+def test_the_largest_of_colmaps_models_is_read_and_the_rest_is_counted(tmp_path, capsys):
+    layouts.flat(tmp_path, NAMES)
+    layouts.write_model(tmp_path / "sparse/0", {NAMES[3]: POSES[0], NAMES[4]: POSES[1]})
+    layouts.write_model(tmp_path / "sparse/12", dict(zip(NAMES[:3], POSES, strict=False)), binary=True)
+    assert_is_the_capture(read_scene(tmp_path))
+    said = capsys.readouterr().err
+    assert "sparse/12, poses 3 images; 2 others" in said
+    assert f"1 images, such as {tmp_path / 'images' / NAMES[5]}, have no pose" in said
+
+
+def test_a_wild_pose_is_named_and_left_out(street, tmp_path, capsys):
+    frames = read_scene(street).train
+    for index, change in ((0, [0, 1e6, 0]), (5, [0, 9, 0])):
+        frames[index] = frames[index].seen_by(
+            frames[index].camera.at(pose_from(np.eye(3), change) @ frames[index].camera.pose)
+        )
+    frames[9] = frames[9].seen_by(frames[9].camera.at(frames[9].camera.pose * [-1, 1, -1, 1]))
+    scene = read_scene(layouts.write_frames(tmp_path, frames))
+    assert [int(frame.stem) for frame in scene.train] == [1, 2, 3, 4, 6, 7, 8, 10, 11]
+    assert "000.png, 005.png, 009.png" in capsys.readouterr().err
+    assert scene.train[-1].timestamp - scene.train[0].timestamp == pytest.approx(1)

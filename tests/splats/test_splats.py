@@ -4,12 +4,13 @@ import torch
 from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
+from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.geometry.world import Similarity
-from hgs_nerfstudio.raster import Gaussians, Settings, rasterize
-from hgs_nerfstudio.seeding.seed import plain_cloud
-from hgs_nerfstudio.splats import growth, priors
+from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
+from hgs_nerfstudio.splats import priors
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.splats.export import transformed, write_splat_ply
+from hgs_nerfstudio.splats.growth import Growth, Schedule
 from hgs_nerfstudio.splats.start import Part, assemble, object_layer
 from tests.support.gaussians import CAMERA, random_gaussians, read_splat_ply
 
@@ -32,7 +33,7 @@ def test_row_adam_is_adam(sparse):
 
 
 def test_coincident_seed_points_have_finite_sizes():
-    cloud = plain_cloud(np.ones((10, 3)), np.zeros((10, 3), np.uint8))
+    cloud = Cloud.plain(np.ones((10, 3)), np.zeros((10, 3), np.uint8))
     gaussians, _ = assemble([object_layer(cloud, [CAMERA])], 3)
     assert all(values.isfinite().all() for values in gaussians)
 
@@ -41,15 +42,29 @@ def test_growth_doubles_the_hardest_pulled_objects_within_budget_and_pruning_ign
     params = torch.nn.ParameterDict(random_gaussians(6)._asdict())
     optimizers = {name: RowAdam([values], 0.1, 1e-15) for name, values in params.items()}
     parts = torch.tensor([Part.OBJECT] * 4 + [Part.ROAD, Part.SKY])
-    ledger = growth.new_ledger(parts, torch.arange(6.0), torch.zeros(6, 3))
-    ledger["pull"], ledger["radius"] = torch.tensor([0.1, 2, 3, 4, 9, 9]), torch.tensor([0, 0, 1, 50, 0, 0.0])
+    state = Growth.initialize_state(parts, torch.arange(6.0), torch.zeros(6, 3))
     params["opacities"].data[:], params["scales"].data[5] = 3, 9
     params["opacities"].data[0] = -9
     size = params["scales"][3].exp().detach()
-    growth.grow(params, optimizers, ledger, threshold=1, budget=8)
-    growth.prune(params, optimizers, ledger, 0.1)
-    assert sorted(ledger["reach"].tolist()) == [1, 2, 2, 3, 3, 4, 5]
-    torch.testing.assert_close(params["scales"][ledger["reach"] == 3].exp(), size.expand(2, 3) / 1.6)
+    # On an image of 2×2 pixels, a pixel is gsplat's unit.
+    pulls, radii = torch.tensor([[0.1, 2, 3, 4, 9, 9], [0] * 6]).T, torch.tensor([0, 0, 1, 50, 0, 0.0])
+    raster = Raster(None, None, torch.ones(2, 2, 1), torch.arange(6), radii, lambda: pulls)
+    strategy = Growth(Schedule(0, 10, 10, 0), budget=7, min_pull=1, min_opacity=0.1)
+    assert [strategy.step_post_backward(params, optimizers, state, step, raster) for step in (9, 10)] == [False, True]
+    assert sorted(state["reach"].tolist()) == [1, 2, 2, 3, 3, 4, 5]
+    torch.testing.assert_close(params["scales"][state["reach"] == 3].exp(), size.expand(2, 3) / 1.6)
+
+
+def test_a_short_schedule_has_ten_rounds_and_a_full_one_resets_opacity_but_not_at_the_end():
+    short, full = Schedule.between(25, 750, 100, 0), Schedule.between(500, 15_000, 100, 3000)
+    assert [step for step in range(1500) if short.is_round(step)] == list(range(72, 721, 72))
+    assert not any(map(short.resets_opacity, range(1500)))
+    assert [step for step in range(30_000) if full.is_round(step) and full.resets_opacity(step)] == [
+        3000,
+        6000,
+        9000,
+        12_000,
+    ]
 
 
 def test_needles_and_blobs_are_cut_back_but_discs_and_sky_are_not():
@@ -78,7 +93,7 @@ def test_an_export_in_map_coordinates_keeps_millimetres(tmp_path):
 def test_priors_among_the_moved_rows_change_those_rows_as_they_would_among_all():
     generator = torch.Generator().manual_seed(0)
     whole = Gaussians(*(torch.randn(100, *shape, generator=generator) for shape in ([3], [3], [4], [1], [3], [0, 3])))
-    ledger = growth.new_ledger(torch.zeros(100, dtype=torch.uint8), torch.linspace(5, 50, 100), whole.features_dc)
+    ledger = Growth.initialize_state(torch.zeros(100, dtype=torch.uint8), torch.linspace(5, 50, 100), whole.features_dc)
     some, before = Gaussians(*(values.clone() for values in whole)), whole.scales.clone()
     for gaussians, moved in ((whole, None), (some, [torch.tensor([3, 70]), torch.tensor([3, 5])])):
         with priors.among(gaussians, ledger, moved) as (chosen, records):

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.cli.main import main
+from hgs_nerfstudio.runtime.outputs import LEDGER
 from hgs_nerfstudio.synthetic.config import CaptureConfig
 
 SMALL_STREET = CaptureConfig(seed=2, frames=12, width=192, height=108)
@@ -32,10 +34,25 @@ def hgs(*arguments):
     main([str(argument) for argument in arguments])
 
 
-def refusal(*arguments):
+def flags(options):
+    return [part for name, value in options.items() for part in (f"--{name}", value)]
+
+
+def in_process(program, *arguments):
+    """An installed program, without the wait for its imports."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", [program, *map(str, arguments)])
+        entry_points(group="console_scripts")[program].load()()
+
+
+def ns_train(*arguments):
+    in_process("ns-train", "hybrid-gs-lite", *arguments)
+
+
+def refusal(*arguments, program=hgs):
     """The message with which a command exits."""
     with pytest.raises(SystemExit) as stop:
-        hgs(*arguments)
+        program(*arguments)
     assert str(stop.value.code).startswith("Error: ")
     return stop.value.code
 
@@ -70,4 +87,10 @@ def psnr(image, truth, keep=None):
 
 
 def files_below(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    """But for the ledger of what we wrote there."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != LEDGER)
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

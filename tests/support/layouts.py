@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.scene.generated_masks import cached_masks, mask_paths
 
 WIDTH, HEIGHT, PINHOLE = 40, 24, [30.0, 31.0, 20.5, 11.5]
 POSES = [
@@ -26,13 +27,14 @@ def save(path, pixels, **options):
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
 
 
-def write_model(folder, poses, binary=False, model="PINHOLE", params=PINHOLE):
+def write_model(folder, poses, binary=False, model="PINHOLE", params=PINHOLE, own_cameras=False):
     reconstruction = pycolmap.Reconstruction()
-    reconstruction.add_camera_with_trivial_rig(
-        pycolmap.Camera(model=model, width=WIDTH, height=HEIGHT, params=params, camera_id=1)
-    )
     for number, (name, pose) in enumerate(poses.items(), 1):
-        image = pycolmap.Image(name=name, camera_id=1, image_id=3 * number, keypoints=np.ones((number % 3, 2)))
+        camera_id = number if own_cameras else 1
+        if camera_id not in reconstruction.cameras:
+            camera = pycolmap.Camera(model=model, width=WIDTH, height=HEIGHT, params=params, camera_id=camera_id)
+            reconstruction.add_camera_with_trivial_rig(camera)
+        image = pycolmap.Image(name=name, camera_id=camera_id, image_id=3 * number, keypoints=np.ones((number % 3, 2)))
         reconstruction.add_image_with_trivial_frame(image, pycolmap.Rigid3d(np.linalg.inv(pose)[:3]))
     reconstruction.add_point3D([1.0, 2.0, 3.0], pycolmap.Track(), np.array([4, 5, 6], np.uint8))
     folder.mkdir(parents=True, exist_ok=True)
@@ -103,3 +105,44 @@ def transforms(root):
 
 
 ALL = [para_lane, euvs, challenge, colmap_project, transforms]
+
+
+def write_frames(root, frames, entries=None, **shared):
+    """A transforms.json with the frames' photographs as PNGs. `entries` adds to each frame's."""
+    listed = []
+    for index, frame in enumerate(frames):
+        camera = frame.camera
+        save(root / f"images/{index:03d}.png", frame.load().rgb)
+        lens = dict(fl_x=camera.fx, fl_y=camera.fy, cx=camera.cx, cy=camera.cy, w=camera.width, h=camera.height)  # noqa: C408
+        pose = {"file_path": f"images/{index:03d}.png", "transform_matrix": (camera.pose * [1, -1, -1, 1]).tolist()}
+        listed.append(pose | lens | (entries[index] if entries else {}))
+    (root / "transforms.json").write_text(json.dumps({"metres_per_unit": 1, "frames": listed} | shared))
+    return root
+
+
+def edit_json(path, change):
+    """`change` alters the file's content in place."""
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def assert_is_the_capture(scene):
+    assert len(scene.train) == 3
+    assert len(scene.targets) == (0 if scene.layout == "COLMAP" else 3)
+    for index, frame in enumerate([*scene.train, *scene.targets]):
+        camera = frame.camera
+        np.testing.assert_allclose(camera.pose, POSES[index], atol=1e-9)
+        assert [camera.fx, camera.fy, camera.cx, camera.cy, *camera.size] == [*PINHOLE, WIDTH, HEIGHT]
+    for index, frame in enumerate(scene.train):
+        rgb, keep = frame.load()
+        assert np.array_equal(rgb, picture(index))
+        assert np.array_equal(keep, ~MOVING)
+
+
+def generate_masks(frames):
+    """Put the frames' own masks in the cache, as if hgs masks had made them."""
+    for frame in frames:
+        keep = frame.load().keep
+        moving = np.zeros(frame.camera.size[::-1], bool) if keep is None else ~keep
+        save(mask_paths(frame.path, cached_masks())[0], moving)

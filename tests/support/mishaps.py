@@ -16,12 +16,20 @@ from pathlib import Path
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     ["nerfstudio.scripts.train", "torch._dynamo", "pytorch_optimizer"]
-    + [f"hgs_nerfstudio.{name}" for name in ("run", "cli.main", "finetuning.loop", "masking.grounded_sam")]
+    + [
+        f"hgs_nerfstudio.{name}"
+        for name in ("run", "plugin.pipeline", "cli.main", "finetuning.loop", "masking.grounded_sam")
+    ]
 )
 
 
-def _main(words, environment, largest_file, pipe):
+def _main(words, environment, largest_file, threads, pipe):
+    import torch
+
+    torch.set_num_threads(threads)
     os.setsid()
+    # The server that forks it ignores Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.update(environment)
     for stream in (1, 2):
         os.dup2(pipe.fileno(), stream)
@@ -40,13 +48,13 @@ def _states(pattern):
     return states
 
 
-def attempt(words, largest_file=None, kill=None, **environment):
+def attempt(words, largest_file=None, kill=None, by=signal.SIGKILL, threads=1, **environment):
     """The exit code and the output. `kill` is a pattern, and the seconds to wait once such a file is written."""
     pattern, seconds = kill or ("", 600)
     reader, writer = CONTEXT.Pipe(duplex=False)
     settings = {name: str(value) for name, value in (os.environ | environment).items()}
     process, before = (
-        CONTEXT.Process(target=_main, args=([*map(str, words)], settings, largest_file, writer)),
+        CONTEXT.Process(target=_main, args=([*map(str, words)], settings, largest_file, threads, writer)),
         _states(pattern),
     )
     process.start()
@@ -57,6 +65,6 @@ def attempt(words, largest_file=None, kill=None, **environment):
             time.sleep(0.02)
         process.join(seconds)
         if process.is_alive():
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(process.pid, by)
         process.join()
         return process.exitcode, output.result()

@@ -36,8 +36,8 @@ def fit(scene, folder, plain):
 
 
 def scores_by_level(run):
-    frames, scores = run.frames(), {}
-    for frame, gap in list(zip(frames, remoteness(run.frames("train"), frames, run.metres_per_unit), strict=True))[::2]:
+    frames, scene, scores = run.frames(), run.street.recording.scene, {}
+    for frame, gap in list(zip(frames, remoteness(scene.train, scene.targets), strict=True))[::2]:
         rgb, keep = frame.load()
         scores.setdefault(min(gap.level, 2) if gap.level < 3 else 3, []).append(
             psnr(run.render(frame.camera).rgb, rgb / 255, keep)
@@ -56,18 +56,15 @@ def test_the_priors_help_at_every_level(name, tmp_path):
     assert len(scores) == 2
     assert all(scores[level] > plain_scores[level] + 0.3 for level in scores), (scores, plain_scores)
 
-    model = ours.pipeline.model
+    street = ours.street
     if not config.ground:
-        assert not (model.ledger["parts"] == Part.ROAD).any()
+        assert not (street.parts == Part.ROAD).any()
         return
     is_euvs = config.layout == "euvs"
     assert ours.metres_per_unit == pytest.approx(7 if is_euvs else 1, rel=0.1)
     road = np.array([place(build_street(config).terrain, along, left) for along in (8, 11, 14) for left in (3, 0, -3)])
-    road = ours.to_world.points(EUVS_FRAME.points(road) if is_euvs else road)
-    assert (
-        model.survey.ground.height_above(torch.from_numpy(road).float()).abs().mean() * model.survey.metres_per_unit
-        < 0.08
-    )
+    road = street.recording.from_dataset.points(EUVS_FRAME.points(road) if is_euvs else road)
+    assert street.ground.height_above(torch.from_numpy(road).float()).abs().mean() < 0.08
     if len(config.camera_yaws) > 1:
-        gains = model.exposure.gains.detach().view(3, -1).mean(1)
+        gains = street.exposure.gains.detach().view(3, -1).mean(1)
         assert gains[1] > gains[0] > gains[2]

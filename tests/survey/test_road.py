@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from hgs_nerfstudio.survey import road
+from hgs_nerfstudio.survey.ground_fit import fit_ground
+from hgs_nerfstudio.survey.scale import camera_height
 from hgs_nerfstudio.synthetic.capture import shots
 from hgs_nerfstudio.synthetic.terrain import Terrain, place
 from tests.support.helpers import SMALL_STREET
@@ -16,10 +17,10 @@ def test_the_ground_follows_a_curved_climbing_cambered_road():
     surface = np.array([place(terrain, *at) for at in rng.uniform([0, -5], [65, 5], (3000, 2))])
     clutter = surface + [0, 0, 1] * rng.uniform(0.2, 3, (3000, 1))
     points = np.vstack([surface + rng.normal(0, 0.02, surface.shape), clutter])
-    height = road.camera_height(cameras, points)
+    height = camera_height(cameras, points)
     assert height == pytest.approx(1.7, abs=0.05)
-    misses = road.fit_ground(cameras, points, height, 1.0).height_above(torch.from_numpy(surface).float())
+    misses = fit_ground(cameras, points, height).height_above(torch.from_numpy(surface).float())
     # The fit is stiff, and rounds off the crown: the edges are 15 cm below it.
     assert misses.abs().median() < 0.05
     assert misses.abs().quantile(0.95) < 0.11
-    assert road.camera_height(cameras, rng.uniform([0, -20, -15], [65, 20, 15], (6000, 3))) is None
+    assert camera_height(cameras, rng.uniform([0, -20, -15], [65, 20, 15], (6000, 3))) is None

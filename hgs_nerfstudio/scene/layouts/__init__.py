@@ -1,1 +1,1 @@
-"""One reader a layout. Each recognises its own folders."""
+"""One module a layout, each with `recognises(folder)` and `read(folder)`. To add one, list it in reader.py."""

@@ -9,14 +9,15 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.errors import HgsError, reading
+from hgs_nerfstudio.geometry import quaternions
 from hgs_nerfstudio.geometry.poses import pose_from
-from hgs_nerfstudio.imaging.images import check_size
 from hgs_nerfstudio.runtime.colmap import pycolmap
-from hgs_nerfstudio.scene.files import clean_name, content_lines
-from hgs_nerfstudio.scene.frame import Lens
+from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.scene.files import content_lines, subfolders
+from hgs_nerfstudio.scene.lens import Lens, checked_lens
+from hgs_nerfstudio.scene.names import clean_name
 
 REMEDY = "It is damaged or cut short; export the COLMAP model again."
 
@@ -28,28 +29,28 @@ class PosedImage(NamedTuple):
     camera_id: int
 
 
+class Model(NamedTuple):
+    folder: Path
+    images: list[PosedImage]
+    others: list[PosedImage]
+    """Those of the smaller models, each of which has a frame of reference of its own."""
+
+
 def model_file(folder: Path, part: str) -> Path | None:
     return next((path for path in (folder / f"{part}.bin", folder / f"{part}.txt") if path.is_file()), None)
 
 
-def find_model(root: Path) -> Path | None:
-    folders = (root / name for name in ("sparse/0", "sparse", "colmap/sparse/0"))
-    return next((folder for folder in folders if model_file(folder, "images")), None)
+def find_models(root: Path) -> list[Path]:
+    """COLMAP leaves a numbered model for each part of a capture that it could not join to the rest."""
+    places = (root / "sparse", root / "colmap/sparse")
+    folders = [folder for place in places for folder in (*subfolders(place), place)]
+    return [
+        folder for folder in folders if (folder in places or folder.name.isdecimal()) and model_file(folder, "images")
+    ]
 
 
 def unpack(file: BinaryIO, layout: str) -> tuple:
     return struct.unpack("<" + layout, file.read(struct.calcsize("<" + layout)))
-
-
-def checked_lens(lens: Lens, source: Path) -> Lens:
-    check_size((lens.width, lens.height), f"A camera in {source}")
-    camera = pycolmap.Camera(**lens._asdict()) if lens.model in pycolmap.CameraModelId.__members__ else None
-    is_usable = camera is not None and camera.verify_params() and camera.is_perspective()
-    if not (is_usable and np.isfinite(lens.params).all() and lens.params[0] > 0):
-        raise HgsError(
-            f"{source} has a {lens.model} camera with parameters {lens.params}, which is not valid. Mend it."
-        )
-    return lens
 
 
 def _lenses(path: Path) -> Iterator[tuple[int, Lens]]:
@@ -102,8 +103,21 @@ def read_model(folder: Path) -> list[PosedImage]:
             raise HgsError(f"{images_path} gives {name} the pose {values}, which is not valid. Mend or remove it.")
         if camera_id not in lenses:
             raise HgsError(f"{images_path} gives {name} camera {camera_id}, which {cameras_path} lacks. Add it.")
-        rotation = Rotation.from_quat([*values[1:4], values[0]]).as_matrix().T
+        rotation = quaternions.to_matrix(values[:4]).T
         image = PosedImage(name, pose_from(rotation, -rotation @ values[4:]), lenses[camera_id], camera_id)
         if not np.allclose(posed.setdefault(name, image).pose, image.pose, rtol=0, atol=1e-6):
             raise HgsError(f"{images_path} gives {name} two different poses. Remove one.")
     return list(posed.values())
+
+
+def read_largest_model(root: Path) -> Model:
+    models = {folder: read_model(folder) for folder in find_models(root)}
+    largest = max(models, key=lambda folder: len(models[folder]))
+    images = models.pop(largest)
+    others = [image for smaller in models.values() for image in smaller]
+    if left_out := {image.name for image in others} - {image.name for image in images}:
+        say(
+            f"COLMAP split {root} into {len(models) + 1} models. The largest, {largest}, poses {len(images)} images; "
+            f"{len(left_out)} others, such as {min(left_out)}, are left out."
+        )
+    return Model(largest, images, others)

@@ -1,119 +1,151 @@
-"""nerfstudio's transforms.json."""
+"""transforms.json, as nerfstudio and instant-ngp write it, and Blender's file for each split."""
 
 import json
-import os
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from hgs_nerfstudio.errors import HgsError, reading
-from hgs_nerfstudio.geometry.camera import FLIP_YZ
+from hgs_nerfstudio.geometry.camera import flip_axes
 from hgs_nerfstudio.geometry.poses import pose_from
-from hgs_nerfstudio.runtime.storage import write_text
-from hgs_nerfstudio.scene.files import ImageFinder, clean_name
-from hgs_nerfstudio.scene.frame import Frame, Lens, Mask
-from hgs_nerfstudio.scene.layouts.colmap_model import checked_lens
+from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.scene.files import ImageFinder
+from hgs_nerfstudio.scene.frame import Frame, Mask
+from hgs_nerfstudio.scene.held_out import listed, split_by_lists
+from hgs_nerfstudio.scene.layouts.transforms_lens import lens_of
+from hgs_nerfstudio.scene.lens import checked_lens
+from hgs_nerfstudio.scene.names import as_seconds, clean_name, names_for
 from hgs_nerfstudio.scene.scene import CloudFile, Scene
 
-DISTORTION_KEYS = ("k1", "k2", "k3", "k4", "p1", "p2")
+NAME = "transforms.json"
+SPLIT_FILES = {split: f"transforms_{split}.json" for split in ("train", "val", "test")}
+HELD_OUT_KEYS = ("test_filenames", "val_filenames", "eval_filenames")
+REMEDY = "It needs frames, each with file_path and transform_matrix, and fl_x or camera_angle_x."
 
 
-def nerfstudio_lens(model: str, size: tuple[int, int], pinhole: tuple[float, ...], distortion: list[float]) -> Lens:
-    """From nerfstudio's model name and coefficients, which come in the order of DISTORTION_KEYS."""
-    k1, k2, k3, k4, p1, p2 = distortion
-    if model in ("OPENCV_FISHEYE", "FISHEYE"):
-        return Lens("OPENCV_FISHEYE", *size, (*pinhole, k1, k2, k3, k4))
-    if model not in ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "PERSPECTIVE") or k4:
-        raise HgsError(f"{model} cameras{' with k4' if k4 else ''} are not supported. Convert the images to pinhole.")
-    return Lens("FULL_OPENCV", *size, (*pinhole, k1, k2, p1, p2, k3, 0.0, 0.0, 0.0))
+class Entry(NamedTuple):
+    source: Path
+    shared: dict
+    """What its file says for every frame."""
+    own: dict
 
 
-def names_for(paths: list[Path]) -> list[str]:
-    """Each path below the deepest folder that holds them all."""
-    absolute = [Path(os.path.normpath(path.absolute())) for path in paths]
-    common = os.path.commonpath([path.parent for path in absolute])
-    return [path.relative_to(common).as_posix() for path in absolute]
+def recognises(root: Path) -> bool:
+    return (root / NAME).is_file() or (root / SPLIT_FILES["train"]).is_file()
 
 
-def _frame(entry: dict, name: str, source: Path, finder: ImageFinder) -> Frame:
-    pinhole = tuple(float(entry[key]) for key in ("fl_x", "fl_y", "cx", "cy"))
-    distortion = [
-        float(value) for value in entry.get("distortion_params") or (entry.get(k, 0) for k in DISTORTION_KEYS)
-    ]
-    lens = nerfstudio_lens(entry.get("camera_model", "OPENCV"), (int(entry["w"]), int(entry["h"])), pinhole, distortion)
-    matrix = np.array(entry["transform_matrix"], np.float64)[:3] * FLIP_YZ
-    camera = checked_lens(lens, source).pinhole(pose_from(matrix[:, :3], matrix[:, 3]))
-    if not camera.is_valid():
+def _entries(source: Path) -> dict[str, Entry]:
+    """By their file_path."""
+    entries: dict[str, Entry] = {}
+    with reading(source, REMEDY, TypeError, AttributeError):
+        shared = json.loads(source.read_text(encoding="utf-8-sig"))
+        for own in shared.pop("frames"):
+            if entries.setdefault(clean_name(own["file_path"]), Entry(source, shared, own)).own != own:
+                raise HgsError(f"{source} has two different entries for {own['file_path']}. Remove one.")
+    if not entries:
+        raise HgsError(f"{source} has no frames. {REMEDY}")
+    return entries
+
+
+def _stated_size(entry: Entry) -> tuple[int, int] | None:
+    fields = entry.shared | entry.own
+    return (round(float(fields["w"])), round(float(fields["h"]))) if "w" in fields and "h" in fields else None
+
+
+def _file_size(photographs: Sequence[Path]) -> tuple[int, int]:
+    """That of the first that exists."""
+    path = next(filter(Path.is_file, photographs), None)
+    if path is None:
+        raise ValueError(f"it gives no w and h, and {photographs[0]} is not there to measure")
+    with images.opened(path) as image:
+        return image.size
+
+
+def _frame(entry: Entry, name: str, photograph: Path, size: tuple[int, int], finder: ImageFinder) -> Frame:
+    source, fields = entry.source, entry.shared | entry.own
+    lens = checked_lens(lens_of(entry.own, entry.shared, size), source)
+    matrix = np.array(fields["transform_matrix"], np.float64)
+    if matrix.shape not in ((4, 4), (3, 4)):
+        raise ValueError(f"the transform_matrix of {name} is not 4×4")
+    camera = lens.pinhole(flip_axes(matrix))
+    if fault := camera.fault():
         raise HgsError(
-            f"{source} gives {name} a transform_matrix that is not finite, or is scaled or mirrored. It must be a "
-            "rigid camera-to-world pose with x right, y up and z back."
+            f"In {source}, the camera of {name} {fault}. A transform_matrix is a rigid camera-to-world pose, row by "
+            "row, with x right, y up and z back."
         )
     left, _, right = np.linalg.svd(camera.rotation)
-    mask = source.parent / clean_name(entry["mask_path"]) if entry.get("mask_path") else None
+    mask = finder.photo(source.parent / clean_name(fields["mask_path"])) if fields.get("mask_path") else None
     return Frame(
         name,
         camera.at(pose_from(left @ right, camera.position)),
         lens,
-        finder.photo(source.parent / clean_name(entry["file_path"])),
-        None if mask is None else Mask(finder.photo(mask), bright_hides=False),
-        traversal=str(entry.get("traversal", "")),
-        sensor=str(entry.get("camera", "")),
-        timestamp=None if entry.get("timestamp") is None else float(entry["timestamp"]),
+        photograph,
+        None if mask is None else Mask(mask, bright_hides=False),
+        traversal=str(fields.get("traversal", "")),
+        label=str(fields.get("camera", "")),
+        timestamp=math.nan if fields.get("timestamp") is None else as_seconds(float(fields["timestamp"])),
     )
 
 
-def read_transforms(root: Path, name: str = "transforms.json") -> Scene | None:
-    source, finder = root / name, ImageFinder()
-    if not source.is_file():
-        return None
-    remedy = "It needs frames, each with file_path and transform_matrix, and fl_x, fl_y, cx, cy, w and h."
-    with reading(source, remedy, TypeError, AttributeError):
-        meta = json.loads(source.read_text(encoding="utf-8-sig"))
-        entries: dict[str, dict] = {}
-        for entry in meta["frames"]:
-            if entries.setdefault(clean_name(entry["file_path"]), entry) != entry:
-                raise HgsError(f"{source} has two different entries for {entry['file_path']}. Remove one.")
-        is_inside = not any(Path(path).anchor or ".." in Path(path).parts for path in entries)
-        names = (
-            [path.removeprefix("images/") for path in entries] if is_inside else names_for([root / p for p in entries])
-        )
-        frames = {
-            path: _frame(meta | entry, name, source, finder)
-            for (path, entry), name in zip(entries.items(), names, strict=True)
+def _frames(entries: dict[str, Entry], root: Path) -> dict[str, Frame]:
+    finder, frames = ImageFinder(), {}
+    is_inside = not any(Path(path).anchor or ".." in Path(path).parts for path in entries)
+    names = [path.removeprefix("images/") for path in entries] if is_inside else names_for([root / p for p in entries])
+    photographs = [finder.photo(root / path) for path in entries]
+    any_photograph = next(filter(Path.is_file, photographs), photographs[0])
+    for (path, entry), name, photograph in zip(entries.items(), names, photographs, strict=True):
+        with reading(entry.source, REMEDY, TypeError, AttributeError):
+            size = _stated_size(entry) or _file_size([photograph, any_photograph])
+            frames[path] = _frame(entry, name, photograph, size, finder)
+    return frames
+
+
+def read_files(main: Path, held_out_files: Sequence[Path] = ()) -> Scene:
+    """`main` describes the scene, and each of the others more frames that must not train."""
+    root, entries = main.parent, _entries(main)
+    held_out_entries = {source: _entries(source) for source in held_out_files}
+    by_path = _frames({path: entry for x in (*held_out_entries.values(), entries) for path, entry in x.items()}, root)
+    frames, shared = list(by_path.values()), next(iter(entries.values())).shared
+    with reading(main, REMEDY, TypeError, AttributeError):
+        lists = {
+            key: listed(frames, shared[key], f"{key} in {main}")
+            for key in ("train_filenames", *HELD_OUT_KEYS)
+            if shared.get(key)
         }
-        held_out = set(map(clean_name, meta.get("test_filenames") or meta.get("val_filenames") or ()))
-        trained = set(map(clean_name, meta.get("train_filenames") or ())) or frames.keys() - held_out
-        scale = float(meta["metres_per_unit"]) if "metres_per_unit" in meta else None
-        clouds = {"given": [CloudFile(root / meta["ply_file_path"])]} if "ply_file_path" in meta else {}
-    return Scene(
-        root,
-        "transforms.json",
-        [frame for path, frame in frames.items() if path in trained],
-        [frame for path, frame in frames.items() if path in held_out and path not in trained],
-        [frame for path, frame in frames.items() if path not in held_out and path not in trained],
-        scale,
-        clouds,
-    )
+        scale = float(shared["metres_per_unit"]) if "metres_per_unit" in shared else None
+        clouds = {"given": [CloudFile(root / clean_name(shared["ply_file_path"]))]} if "ply_file_path" in shared else {}
+    train_list = lists.pop("train_filenames", [by_path[path] for path in entries] if held_out_files else None)
+    lists |= {str(source): [by_path[path] for path in paths] for source, paths in held_out_entries.items()}
+    return Scene(root, NAME, *split_by_lists(frames, train_list, lists), scale, clouds)
 
 
-def write_transforms(path: Path, frames: Sequence[Frame], metres_per_unit: float, extras: Sequence[dict]) -> None:
-    """Describe pinhole frames whose images lie at their names; `extras` adds to each one's entry."""
+def read(root: Path) -> Scene:
+    main = root / NAME if (root / NAME).is_file() else root / SPLIT_FILES["train"]
+    held_out = [root / SPLIT_FILES[split] for split in ("val", "test")]
+    return read_files(main, list(filter(Path.is_file, held_out)))
+
+
+def describe(frames: Sequence[Frame], metres_per_unit: float, extras: Sequence[dict]) -> str:
+    """The transforms.json of pinhole frames whose images lie at their names; `extras` adds to each one's entry."""
 
     def entry(frame: Frame) -> dict:
         camera = frame.camera
-        lens = {
+        return {
+            "file_path": frame.name,
+            "transform_matrix": flip_axes(camera.pose).tolist(),
             "fl_x": camera.fx,
             "fl_y": camera.fy,
             "cx": camera.cx,
             "cy": camera.cy,
             "w": camera.width,
             "h": camera.height,
+            "traversal": frame.traversal,
+            "camera": frame.sensor,
+            "timestamp": frame.timestamp,
         }
-        source = {"traversal": frame.traversal, "camera": frame.sensor, "timestamp": frame.timestamp}
-        return {"file_path": frame.name, "transform_matrix": (camera.pose * FLIP_YZ).tolist()} | lens | source
 
     entries = [entry(frame) | extra for frame, extra in zip(frames, extras, strict=True)]
-    write_text(
-        path, json.dumps({"camera_model": "OPENCV", "metres_per_unit": metres_per_unit, "frames": entries}, indent=1)
-    )
+    return json.dumps({"camera_model": "OPENCV", "metres_per_unit": metres_per_unit, "frames": entries}, indent=1)

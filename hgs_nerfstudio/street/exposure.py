@@ -6,23 +6,32 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hgs_nerfstudio.scene.frame import Frame
-
 SHADING_ORDER = 5
 
 
+def sensor_numbers(names: Sequence[str]) -> list[int]:
+    return np.unique(names, return_inverse=True)[1].tolist()
+
+
 class Exposure(nn.Module):
-    def __init__(self, frames: Sequence[Frame]) -> None:
+    def __init__(self, sensor_of: Sequence[int]) -> None:
+        """`sensor_of` numbers each training frame's sensor, from 0."""
         super().__init__()
-        sensors, self._sensor_of = np.unique([frame.sensor for frame in frames], return_inverse=True)
-        self.gains = nn.Parameter(torch.zeros(len(frames), 3))
-        self.shading = nn.Parameter(torch.zeros(len(sensors), SHADING_ORDER, SHADING_ORDER, 3))
+        self.sensor_of = list(sensor_of)
+        self.gains = nn.Parameter(torch.zeros(len(sensor_of), 3))
+        self.shading = nn.Parameter(torch.zeros(max(sensor_of) + 1, SHADING_ORDER, SHADING_ORDER, 3))
+
+    @staticmethod
+    def restored(sensor_of: Sequence[int], gains: Tensor, shading: Tensor) -> "Exposure":
+        exposure = Exposure(sensor_of)
+        exposure.load_state_dict({"gains": gains, "shading": shading})
+        return exposure
 
     def forward(self, weights: np.ndarray, width: int, height: int) -> Tensor:
         """[H, W, 3] factors for a view that takes after the training frames in these shares."""
         # Only differences between frames are learnt, so the Gaussians keep the colours of an average frame.
         gain = self.gains.new_tensor(weights - 1 / len(weights)) @ self.gains
-        shares = self.gains.new_tensor(np.bincount(self._sensor_of, weights, len(self.shading)))
+        shares = self.gains.new_tensor(np.bincount(self.sensor_of, weights, len(self.shading)))
         coefficients = torch.einsum("s,sijc->ijc", shares, self.shading)
         orders = torch.arange(SHADING_ORDER, device=gain.device)
         down, across = (

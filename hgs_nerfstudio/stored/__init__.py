@@ -1,0 +1,1 @@
+"""Streets on disk: a run's folder and a packed file. Both are read as data alone."""

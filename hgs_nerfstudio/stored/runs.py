@@ -1,0 +1,77 @@
+"""From a run's checkpoint to its recording and its street."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hgs_nerfstudio.enhancer.interface import Enhancer
+from hgs_nerfstudio.errors import reading
+from hgs_nerfstudio.geometry.ground import Ground
+from hgs_nerfstudio.raster.types import Gaussians
+from hgs_nerfstudio.scene import generated_masks
+from hgs_nerfstudio.scene.frame import Photo
+from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.stored import format_1
+from hgs_nerfstudio.stored.checkpoints import EXPOSURE, GAUSSIANS, MODEL_EXTRAS, PIPELINE_EXTRAS, format_of
+from hgs_nerfstudio.stored.scene_files import recording_at
+from hgs_nerfstudio.street.exposure import Exposure
+from hgs_nerfstudio.street.recording import Recording
+from hgs_nerfstudio.street.street import Look, Street
+
+State = Mapping[str, Any]
+"""The pipeline's part of a checkpoint."""
+
+
+def shrinkage_of(manager_options: Any) -> float:
+    """By how much the data manager's options shrink every image."""
+    return (
+        getattr(manager_options.dataparser, "downscale_factor", None) or 1
+    ) / manager_options.camera_res_scale_factor
+
+
+def stored_recording(state: State, run: Path, manager_options: Any, read_unsettled: Callable[[], Scene]) -> Recording:
+    """The frames that a run was trained on, with their files at the options' `data`, and at the options' size.
+
+    `read_unsettled` gives the scene as its files have it, which only format 1 needs.
+    """
+    shrinkage = shrinkage_of(manager_options)
+    if format_of(state, run) == 1:
+        return format_1.migrated_recording(state, read_unsettled(), run, shrinkage)
+    extras, masks = state[PIPELINE_EXTRAS], run / generated_masks.FOLDER
+    recording = recording_at(extras["recording"], Path(extras["scene_root"]), Path(manager_options.data), masks)
+    return replace(recording, scene=recording.scene.mapped(lambda frame: frame.shrunk(shrinkage / extras["shrinkage"])))
+
+
+def in_current_format(state: State, recording: Recording, model_options: Any) -> State:
+    is_old = format_of(state, "The checkpoint") == 1
+    return format_1.migrated_pipeline(state, recording, model_options) if is_old else state
+
+
+def stored_street(
+    state: State,
+    recording: Recording,
+    device: torch.device,
+    photo: Callable[[int], Photo],
+    load_enhancer: Callable[[], Enhancer | None],
+) -> Street:
+    """`state` is in the current format."""
+    extras, exposure = state[MODEL_EXTRAS], None
+    if f"{EXPOSURE}gains" in state:
+        exposure = Exposure.restored(extras["sensor_of"], state[f"{EXPOSURE}gains"], state[f"{EXPOSURE}shading"])
+    gaussians = Gaussians(*(state[GAUSSIANS + name].to(device) for name in Gaussians._fields))
+    with reading(Path("the checkpoint"), "It is damaged; use an earlier copy."):
+        gaussians.check_shapes(len(extras["ledger"]["parts"]))
+    return Street(
+        recording,
+        gaussians,
+        extras["ledger"]["parts"].to(device),
+        extras["ground"] and Ground(**extras["ground"]).to(device),
+        exposure and exposure.to(device),
+        Look(**extras["look"]),
+        extras["inverse_depths"],
+        photo,
+        load_enhancer,
+    )

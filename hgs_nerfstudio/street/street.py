@@ -1,0 +1,143 @@
+"""Gaussians, ground, sky, exposure, reference photographs and an enhancer, as one object that renders."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from hgs_nerfstudio.enhancer.interface import Enhancer, View
+from hgs_nerfstudio.enhancer.references import ReferenceViews, choose_references
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.ground import MIN_DESCENT, Ground
+from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
+from hgs_nerfstudio.scene.frame import Photo
+from hgs_nerfstudio.splats.schedules import reached_sh_degree
+from hgs_nerfstudio.street.confidence import WITNESS_OFFSETS, confidence_map
+from hgs_nerfstudio.street.exposure import Exposure
+from hgs_nerfstudio.street.recording import Recording
+
+# In metres. Nothing nearer than NEAR is drawn, and a depth of FAR or more is the sky's.
+NEAR, FAR = 0.2, 1000.0
+# A depth that ends within ON_ROAD metres of the road is moved onto it, by at most this share of itself. The move fades
+# out by OFF_ROAD.
+ON_ROAD, OFF_ROAD, MAX_MOVE = 0.18, 0.3, 0.3
+# Training on random backgrounds leaves a street that is drawn over their mean.
+BACKGROUND_GREYS = {"random": 0.5, "black": 0.0, "white": 1.0}
+
+
+class Look(NamedTuple):
+    """How the Gaussians were trained to be drawn."""
+
+    sh_degree: int
+    """The highest band of harmonics that training has reached."""
+    antialiased: bool
+    inverse_depth: bool
+    background: tuple[float, ...]
+
+    @staticmethod
+    def of(options: Any, step: int, total_steps: int) -> "Look":
+        """At a step of training, from the model's options."""
+        return Look(
+            reached_sh_degree(step, total_steps, options.sh_degree_interval, options.sh_degree),
+            antialiased=options.rasterize_mode == "antialiased",
+            inverse_depth=options.street.sky or options.street.depth_weight > 0,
+            background=(BACKGROUND_GREYS[options.background_color],) * 3,
+        )
+
+
+class SplatRender(NamedTuple):
+    rgb: Tensor
+    """[H, W, 3] from 0 to 1"""
+    depth: Tensor
+    """[H, W] metres along the camera's axis; FAR or more for the sky. An empty pixel is as far as the furthest other"""
+    opacity: Tensor
+    """[H, W]"""
+
+
+def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground) -> Tensor:
+    """Splats are composited at the depth of their centres, nearest first, which puts a slanted surface too close."""
+    rays = camera.rays(depth.device)
+    heights = ground.height_above(torch.addcmul(rays.new_tensor(camera.position), rays, depth[..., None]))
+    descent = (-(rays @ ground.axes[2])).clamp(min=MIN_DESCENT)
+    to_road = (heights / descent).clamp(-MAX_MOVE * depth, MAX_MOVE * depth)
+    share = ((OFF_ROAD - heights.abs()) / (OFF_ROAD - ON_ROAD)).clamp(0, 1)
+    return depth + (share * to_road).nan_to_num()
+
+
+@dataclass(eq=False)
+class Street:
+    """Cameras are in the street's frame, and each is drawn from exactly its pose."""
+
+    recording: Recording
+    gaussians: Gaussians
+    parts: Tensor
+    """[N] the Part of each Gaussian: the road and the sky are Gaussians too."""
+    ground: Ground | None
+    exposure: Exposure | None
+    look: Look
+    inverse_depths: Mapping[int, Tensor]
+    """What seeding found in each keyframe, by its index among the training frames."""
+    photo: Callable[[int], Photo]
+    """A training frame's photograph, by its index."""
+    load_enhancer: Callable[[], Enhancer | None]
+
+    @property
+    def device(self) -> torch.device:
+        return self.gaussians.means.device
+
+    @cached_property
+    def enhancer(self) -> Enhancer | None:
+        return self.load_enhancer()
+
+    @cached_property
+    def references(self) -> ReferenceViews:
+        return ReferenceViews(self.recording.scene.train, self.photo, self.view, self.device)
+
+    def rasterize(self, camera: Camera, pose: Tensor | None = None, absgrad: bool = True) -> Raster:
+        """With gradients, for training. See `raster.rasterize`."""
+        look = self.look
+        return rasterize(
+            self.gaussians, camera, Settings(look.sh_degree, NEAR, look.antialiased, look.inverse_depth, absgrad), pose
+        )
+
+    def colour(self, raster: Raster, camera: Camera, background: Tensor) -> Tensor:
+        """[H, W, 3] as the nearest training frames were exposed, not yet clipped."""
+        rgb = torch.addcmul(raster.rgb, 1 - raster.alpha, background)
+        if self.exposure is None:
+            return rgb
+        return rgb * self.exposure(self.recording.pose_index.weights(camera.pose), *camera.size)
+
+    @torch.no_grad()
+    def render(self, camera: Camera) -> SplatRender:
+        """It changes nothing in the street, so a viewer may interrupt it anywhere."""
+        raster = self.rasterize(camera)
+        rgb = self.colour(raster, camera, raster.rgb.new_tensor(self.look.background)).clamp_(0, 1)
+        opacity, composited = raster.alpha[..., 0], raster.depth[..., 0]
+        depth = (opacity / composited if self.look.inverse_depth else composited / opacity).nan_to_num(0, 0)
+        if self.ground is not None:
+            depth = _exact_on_road(depth, camera, self.ground)
+        furthest = depth.max().clamp(min=self.recording.nerfstudio_unit)
+        return SplatRender(rgb, depth.where(depth > 0, furthest), opacity)
+
+    def view(self, camera: Camera) -> View:
+        """A render, as enhancers take it."""
+        render = self.render(camera)
+        return View(render.rgb, camera, render.depth)
+
+    def enhance(self, camera: Camera, render: SplatRender) -> Tensor:
+        """[H, W, 3]; the render's own colours if the street has no enhancer."""
+        if self.enhancer is None:
+            return render.rgb
+        chosen = choose_references(self.recording.pose_index, camera, self.enhancer.reference_offsets)
+        references = [self.references.view(index, self.enhancer.uses_geometry) for index in chosen]
+        return self.enhancer.enhance(View(render.rgb, camera, render.depth), references)
+
+    def confidence(self, camera: Camera, render: SplatRender) -> Tensor:
+        """[H, W] from 0 to 1: how well the recording saw what each pixel shows."""
+        train = self.recording.scene.train
+        chosen = choose_references(self.recording.pose_index, camera, WITNESS_OFFSETS)
+        witnesses = [(train[index].camera, self.inverse_depths.get(index)) for index in chosen]
+        return confidence_map(camera, render.depth, render.opacity, witnesses)
