@@ -64,7 +64,6 @@ hybrid_gs_lite = _method(
         model=HybridModelConfig(max_gaussians=400_000, sh_degree=1, num_downscales=1),
         seed=lite_seed(),
         enhancer=EnhancerConfig(model="compact"),
-        refinement=RefinementConfig(rounds=1, start=0.7, ssim_share=0.2),
     ),
 )
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from hgs_nerfstudio.enhancer.config import RefinementConfig
+from hgs_nerfstudio.enhancer.config import Rounds
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate
@@ -17,9 +17,9 @@ LANE_WIDTH = 3.5
 CACHED_VIEWS = 96
 
 
-def rounds_due(config: RefinementConfig, step: int, total_steps: int) -> int:
+def rounds_due(rounds: Rounds, step: int, total_steps: int) -> int:
     """How many rounds come before this step. They divide the end of the run evenly."""
-    starts = (config.start + (1 - config.start) * done / config.rounds for done in range(config.rounds))
+    starts = (rounds.start + (1 - rounds.start) * done / rounds.count for done in range(rounds.count))
     return sum(step >= int(start * total_steps) for start in starts)
 
 
@@ -29,13 +29,13 @@ def neighbouring_lanes(frames: Sequence[Frame]) -> list[Frame]:
 
 
 def cameras_for_round(
-    number: int, config: RefinementConfig, train: Sequence[Frame], targets: Sequence[Frame], index: PoseIndex
+    number: int, rounds: int, max_views: int, train: Sequence[Frame], targets: Sequence[Frame], index: PoseIndex
 ) -> list[Camera]:
     """Rounds count from 1, and the last stands on the targets."""
     goals = cameras_of(targets or neighbouring_lanes(train))
-    count = min(len(goals), config.max_views)
+    count = min(len(goals), max_views)
     # Where there are more goals than views, each round takes other ones.
-    stagger, share = (number - 1) / config.rounds, number / config.rounds
+    stagger, share = (number - 1) / rounds, number / rounds
     chosen = (goals[int((place + stagger) * len(goals) / count)] for place in range(count))
     return [goal.at(interpolate(train[index.nearest(goal.pose)].camera.pose, goal.pose, share)) for goal in chosen]
 

@@ -17,7 +17,7 @@ from hgs_nerfstudio.kernels.simd import (
     take,
     where,
 )
-from hgs_nerfstudio.raster.cpu import as_table
+from hgs_nerfstudio.kernels.tables import as_table
 
 Table = np.ndarray
 

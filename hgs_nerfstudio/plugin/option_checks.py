@@ -33,7 +33,7 @@ START_RANGES = {"pipeline.model.max-gaussians": (1000, math.inf)}
 def check_options(config: Any, is_new: bool) -> None:
     options, machine = flattened(config), config.machine
     for name, (least, most) in (RANGES | (START_RANGES if is_new else {})).items():
-        if not least <= options[name] <= most:
+        if options[name] is not None and not least <= options[name] <= most:
             allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
             raise HgsError(f"--{name} is {options[name]}; it must be {allowed}.")
     if machine.num_devices * machine.num_machines != 1:

@@ -1,7 +1,7 @@
 """The pipeline: gives the model a street, new or stored, and feeds enhanced views back into its training."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from nerfstudio.pipelines.base_pipeline import Pipeline, VanillaPipeline
 from torch import Tensor
 
 from hgs_nerfstudio.enhancer import pseudo_views
+from hgs_nerfstudio.enhancer.config import Rounds
 from hgs_nerfstudio.enhancer.weights import load_enhancer
 from hgs_nerfstudio.errors import exit_on_error
 from hgs_nerfstudio.geometry.camera import Camera
@@ -118,11 +119,18 @@ class HybridPipeline(VanillaPipeline):
         with exit_on_error():
             return super().get_average_eval_image_metrics(*args, **kwargs)
 
+    @cached_property
+    def _rounds(self) -> Rounds:
+        enhancer = self.model.street.enhancer
+        return Rounds(0, 1, 0) if enhancer is None else self.config.refinement.rounds_for(enhancer.kind)
+
     def _add_pseudo_views(self) -> None:
         config, number, street = self.config.refinement, self.pseudo_views.rounds + 1, self.model.street
         scene, index = street.recording.scene, street.recording.pose_index
-        cameras = pseudo_views.cameras_for_round(number, config, scene.train, scene.targets, index)
-        for camera in progress(cameras, f"Refinement round {number} of {config.rounds}"):
+        cameras = pseudo_views.cameras_for_round(
+            number, self._rounds.count, config.max_views, scene.train, scene.targets, index
+        )
+        for camera in progress(cameras, f"Refinement round {number} of {self._rounds.count}"):
             render = street.render(camera)
             keep = (street.confidence(camera, render) >= config.min_confidence).cpu().numpy()
             self.pseudo_views.add(camera, images.to_bytes(street.enhance(camera, render)), keep)
@@ -133,13 +141,13 @@ class HybridPipeline(VanillaPipeline):
     def get_train_loss_dict(self, step: int) -> tuple[Outputs, dict[str, Tensor], dict[str, Any]]:
         config, model = self.config.refinement, self.model
         model.street.references.forget()
-        due = 0 if self.config.enhancer.is_off else pseudo_views.rounds_due(config, step, model.total_steps)
+        due = pseudo_views.rounds_due(self._rounds, step, model.total_steps)
         while self.pseudo_views.rounds < due:
             self._add_pseudo_views()
         if self.pseudo_views and torch.rand(()) < config.share:
             camera, photo = self.pseudo_views.view(int(torch.randint(len(self.pseudo_views), ())))
             outputs = model.render_for_training(camera)
-            batch, weight = as_batch(photo) | {"ssim_share": config.ssim_share}, config.weight
+            batch, weight = as_batch(photo) | {"ssim_share": self._rounds.ssim_share}, config.weight
         else:
             cameras, batch = self.datamanager.next_train(step)
             outputs, weight = model(cameras), 1.0

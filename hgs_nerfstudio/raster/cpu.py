@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.kernels.simd import WIDTH
+from hgs_nerfstudio.kernels.tables import as_table
 from hgs_nerfstudio.raster import tiles
 from hgs_nerfstudio.raster.compositing import composite, composite_backward
 from hgs_nerfstudio.raster.projection import Lens, SplatGradients, Tables, Viewing, cull, project, project_backward
@@ -17,11 +18,6 @@ from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
 
 # Of the composited image: colour, depth and transmittance.
 CHANNELS = [3, 1, 1]
-
-
-def as_table(tensor: Tensor) -> np.ndarray:
-    """A tensor's memory as a contiguous 2-D array, one row a Gaussian."""
-    return tensor.detach().contiguous().flatten(1).numpy()
 
 
 def _empty(*shape: int) -> np.ndarray:

@@ -17,11 +17,11 @@ def test_the_reference_weighs_turning_against_metres():
 
 
 def test_pseudo_views_step_toward_the_targets_or_the_next_lanes():
-    train, config = as_frames(drive(6)), RefinementConfig(rounds=3, start=0.4)
+    train, config = as_frames(drive(6)), RefinementConfig(start=0.4).rounds_for("difix")
     index = PoseIndex(drive(6))
     for number in (1, 2, 3):
-        cameras = cameras_for_round(number, config, train, as_frames(drive(6, aside=1.5)), index)
+        cameras = cameras_for_round(number, 3, 64, train, as_frames(drive(6, aside=1.5)), index)
         np.testing.assert_allclose([camera.position for camera in cameras], [(0.5 * number, 0, z) for z in range(6)])
-    asides = [camera.position[0] for camera in cameras_for_round(3, config, train, [], index)]
+    asides = [camera.position[0] for camera in cameras_for_round(3, 3, 64, train, [], index)]
     assert asides == pytest.approx([-3.5] * 6 + [3.5] * 6)
     assert [rounds_due(config, step, 100) for step in (39, 40, 59, 60, 80, 99)] == [0, 1, 1, 2, 3, 3]

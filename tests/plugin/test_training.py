@@ -24,11 +24,9 @@ from tests.support.trainers import assert_same_end, prepared, pseudo_views
 
 def test_the_methods_defaults():
     full, lite, paper = (spec.config for spec in methods.ALL)
-    assert (full.max_num_iterations, full.pipeline.enhancer.model, full.pipeline.refinement.rounds) == (
-        30_000,
-        "nvidia/difix_ref",
-        3,
-    )
+    assert (full.max_num_iterations, full.pipeline.enhancer.model) == (30_000, "nvidia/difix_ref")
+    for config in (full, lite):
+        assert [config.pipeline.refinement.rounds_for(kind).count for kind in ("difix", "compact")] == [3, 1]
     assert full.pipeline.datamanager.dataparser.downscale_factor == 1
     assert lite.pipeline.enhancer.model == "compact"
     assert paper.pipeline.refinement.rounds == 0
