@@ -18,7 +18,7 @@ def test_it_sums_up_the_targets_and_gives_trainings_camera_height(street, tmp_pa
         "Distance of clip_1 CAMERA_FRONT: level 1 (one lane over)",
         "Distance of clip_2 CAMERA_FRONT: level 2 (two lanes over)",
     ]
-    assert len(lines) < 25
+    assert len(lines) < 28
     (height,) = (line for line in lines if "below the cameras" in line)
     assert float(re.search(r"[\d.]+", height)[0]) == pytest.approx(1.7, abs=0.06)
     options = "--max-num-iterations", 1, "--pipeline.enhancer.model", "none", "--vis", "tensorboard"

@@ -46,12 +46,8 @@ def test_the_report_stands_alone_compares_and_keeps_names_as_text(trained, page,
         figure.locator("input").fill(split)
         seen[split] = pixels(figure.locator(".stack").screenshot())
 
-    def assert_shows(picture, shown, hidden, part=np.s_[:]):
-        """Likeness, since screenshots of one picture are not always equal to the last bit."""
-        like, unlike = (np.abs(picture[part].astype(int) - seen[split][part]).mean() for split in (shown, hidden))
-        assert like < unlike / 3
-
-    assert_shows(seen["50"], "100", "0", np.s_[:, :200])
-    assert_shows(seen["50"], "0", "100", np.s_[:, -200:])
+    assert not np.array_equal(seen["0"], seen["100"])
+    assert np.array_equal(seen["50"][:, :200], seen["100"][:, :200])
+    assert np.array_equal(seen["50"][:, -200:], seen["0"][:, -200:])
     figure.locator("select").first.select_option("enhanced")
-    assert_shows(pixels(figure.locator(".stack").screenshot()), "0", "100")
+    assert np.array_equal(pixels(figure.locator(".stack").screenshot()), seen["0"])
