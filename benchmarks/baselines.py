@@ -18,6 +18,10 @@ def baseline_rasterizer(path: Path | None) -> Any:
     """gsplat's, or on a CPU, the function `rasterization` with the same signature in the file at `path`."""
     import gsplat
 
+    if path is None:
+        from hgs_nerfstudio.raster.gsplat_build import load_kernels
+
+        load_kernels()
     return gsplat.rasterization if path is None else runpy.run_path(str(path))["rasterization"]
 
 

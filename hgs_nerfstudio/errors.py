@@ -60,6 +60,14 @@ def exit_on_error() -> Iterator[None]:
             yield
     except HgsError as error:
         raise SystemExit(f"Error: {error}") from None
+    except RuntimeError as error:
+        # By name, so that a command's help need not import torch.
+        if type(error).__name__ != "OutOfMemoryError":
+            raise
+        raise SystemExit(
+            "Error: The GPU ran out of memory. Close what else uses it, or set CUDA_VISIBLE_DEVICES= to run on the "
+            "CPU; then run the same command to continue."
+        ) from None
     except (KeyboardInterrupt, SystemError) as error:
         # Numba hands on an interruption as the cause of a SystemError.
         if not _is_interruption(error):

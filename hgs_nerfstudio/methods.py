@@ -1,5 +1,6 @@
 """The methods that nerfstudio finds. Every ns-* command imports this, so it imports nothing that is slow."""
 
+import torch
 from nerfstudio.configs.base_config import LoggingConfig, MachineConfig, ViewerConfig
 from nerfstudio.engine.optimizers import OptimizerConfig
 from nerfstudio.engine.schedulers import ExponentialDecaySchedulerConfig
@@ -9,7 +10,6 @@ from hgs_nerfstudio.enhancer.config import EnhancerConfig, RefinementConfig
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.plugin.trainer import LOOPBACK, HybridTrainerConfig
-from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.seeding.config import SeedConfig, lite_seed
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.splats.config import plain_splats
@@ -29,7 +29,7 @@ def _method(name: str, description: str, steps: int, pipeline: HybridPipelineCon
         steps_per_eval_batch=0,
         steps_per_eval_image=0,
         steps_per_eval_all_images=0,
-        machine=MachineConfig(device_type=best_device().type),
+        machine=MachineConfig(device_type="cuda" if torch.cuda.is_available() else "cpu"),
         logging=LoggingConfig(steps_per_log=50, profiler="none"),
         pipeline=pipeline,
         optimizers={

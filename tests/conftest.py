@@ -1,7 +1,9 @@
 import os
 import shutil
+from contextlib import nullcontext
 
 import pytest
+import torch
 from hypothesis import settings
 
 from hgs_nerfstudio.batch import training
@@ -10,6 +12,7 @@ from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.synthetic.capture import ensure_capture
 from tests.support.helpers import SMALL_STREET, small_config
+from tests.support.pretend_gpu import pretend_gpu
 from tests.support.tiny_difix import write_tiny_difix
 
 pytest_plugins = ["tests.support.browser", "tests.support.tiny_detector"]
@@ -80,3 +83,17 @@ def fresh_accelerator():
     from accelerate.state import AcceleratorState
 
     AcceleratorState._reset_state(reset_partial_state=True)
+    yield
+    AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        "pretend",
+        pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+    ]
+)
+def device(request):
+    with pretend_gpu() if request.param == "pretend" else nullcontext():
+        yield "cpu" if request.param == "cpu" else "cuda"

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.batch.config import BatchConfig
 from hgs_nerfstudio.batch.jobs import cluster_has_gpus
@@ -13,6 +11,7 @@ from hgs_nerfstudio.enhancer.weights import enhancer_digest
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.devices import has_usable_gpu
 from hgs_nerfstudio.runtime.options import flattened
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.frame import Frame
@@ -29,7 +28,7 @@ def chosen_method(config: BatchConfig) -> str:
     """The one that suits the devices that will run it, unless the user has named one."""
     if config.method is not None:
         return config.method
-    has_gpu = cluster_has_gpus(config.ray_address) if config.ray_address else torch.cuda.is_available()
+    has_gpu = cluster_has_gpus(config.ray_address) if config.ray_address else has_usable_gpu()
     method = "hybrid-gs" if has_gpu else "hybrid-gs-lite"
     say(f"With {'a' if has_gpu else 'no'} GPU, scenes are fitted by {method}. --method chooses another.")
     return method

@@ -12,7 +12,7 @@ def check(
     output: Path = Path("top-view.png"),
     overwrite: bool = False,
 ) -> None:
-    """Show what was understood of a scene, test its poses against its images, and say whether this machine is ready.
+    """Try whether this machine is ready, show what was understood of a scene, and test its poses against its images.
 
     Args:
         scene: The scene's folder.
@@ -28,6 +28,6 @@ def check(
     from hgs_nerfstudio.scene.reader import read_scene
 
     capture = read_scene(scene, train, target, downscale_factor, metres_per_unit)
-    for lines in (describe_scene(capture, output, overwrite), describe_machine()):
+    for lines in (describe_machine(), describe_scene(capture, output, overwrite)):
         for line in lines:
             print(line, flush=True)

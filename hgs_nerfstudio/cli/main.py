@@ -8,6 +8,7 @@ import tyro
 
 from hgs_nerfstudio.cli import finetune
 from hgs_nerfstudio.cli.benchmark import benchmark
+from hgs_nerfstudio.cli.build import build
 from hgs_nerfstudio.cli.check import check
 from hgs_nerfstudio.cli.curate import curate
 from hgs_nerfstudio.cli.demo import demo
@@ -28,7 +29,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # nerfstudio's use of torch's older names is nothing that a user can mend.
     warnings.filterwarnings("ignore", category=FutureWarning, module="nerfstudio|torch")
     with exit_on_error():
-        commands: list[Callable[..., None]] = [demo, check, masks, seed, render, pack, export, score, report, enhance]
+        commands: list[Callable[..., None]] = [
+            demo,
+            check,
+            build,
+            masks,
+            seed,
+            render,
+            pack,
+            export,
+            score,
+            report,
+            enhance,
+        ]
         commands += [generate, curate, finetune.command_for(arguments), benchmark]
         tyro.extras.subcommand_cli_from_dict(
             {command.__name__: command for command in commands},

@@ -13,7 +13,7 @@ class EnhancerConfig:
     model: str = "nvidia/difix_ref"
     """A Hugging Face id, a folder, compact (the small one that ships with hybrid-gs), or none."""
     precision: Precision = "auto"
-    """auto is bf16 where the device computes in it natively, and fp32 elsewhere."""
+    """auto is bf16 where the device computes in it natively; else fp16 on a GPU, and fp32 on a CPU."""
 
     @property
     def is_off(self) -> bool:
@@ -21,7 +21,7 @@ class EnhancerConfig:
 
 
 class Rounds(NamedTuple):
-    count: int
+    total: int
     start: float
     ssim_share: float
 
@@ -38,7 +38,7 @@ class RefinementConfig:
     """Round k of K renders poses k / K of the way from the nearest training camera to each target. 0 turns it off.
     By default 3 with Difix, and 1 with a compact enhancer."""
     start: float | None = None
-    """The part of the run that is over when the first round comes. By default 0.6 with Difix, and 0.7 with a compact one."""
+    """The part of the run that is over when the first round comes. By default 0.6, or 0.7 with a compact enhancer."""
     share: float = 0.3
     """The share of steps, from then on, that train on a pseudo view."""
     weight: float = 0.5

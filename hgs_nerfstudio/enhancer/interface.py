@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
 
 PROMPT = "remove degradation"
@@ -46,4 +47,7 @@ class Enhancer(nn.Module):
 
     @torch.no_grad()
     def enhance(self, render: View, references: Sequence[View]) -> Tensor:
-        return self(render, references).clamp(0, 1)
+        enhanced = self(render, references)
+        if next(self.parameters()).dtype == torch.float16 and not enhanced.isfinite().all():
+            raise HgsError("The enhancer overflows in fp16. Set its precision to fp32.")
+        return enhanced.clamp(0, 1)

@@ -1,7 +1,6 @@
 """Pseudo views: when they are made, where they stand, and how they are kept."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate
 from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.runtime.decoding import DecodedAhead
 from hgs_nerfstudio.scene.frame import Frame, Photo, cameras_of
 
 LANE_WIDTH = 3.5
@@ -19,7 +19,7 @@ CACHED_VIEWS = 96
 
 def rounds_due(rounds: Rounds, step: int, total_steps: int) -> int:
     """How many rounds come before this step. They divide the end of the run evenly."""
-    starts = (rounds.start + (1 - rounds.start) * done / rounds.count for done in range(rounds.count))
+    starts = (rounds.start + (1 - rounds.start) * done / rounds.total for done in range(rounds.total))
     return sum(step >= int(start * total_steps) for start in starts)
 
 
@@ -45,7 +45,7 @@ class PseudoViews:
 
     def __init__(self, rounds: int = 0, views: Sequence[dict] = ()) -> None:
         self.rounds, self._views = rounds, list(views)
-        self.view = lru_cache(CACHED_VIEWS)(self._decode)
+        self.view = DecodedAhead(self._decode, CACHED_VIEWS)
 
     def __len__(self) -> int:
         return len(self._views)

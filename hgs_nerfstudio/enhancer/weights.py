@@ -82,10 +82,12 @@ def read_enhancer(model: str) -> Enhancer:
     raise HgsError(f"{folder} has no {DESCRIPTION} nor Difix's model_index.json. Give an enhancer's own folder.")
 
 
-def load_enhancer(config: EnhancerConfig, device: torch.device) -> Enhancer | None:
+def load_enhancer(config: EnhancerConfig, device: torch.device, is_parked: bool = False) -> Enhancer | None:
+    """Ready to work on the device. A parked one waits on the CPU until it visits that."""
     if config.is_off:
         return None
-    return read_enhancer(config.model).for_inference(device, compute_dtype(config.precision, device))
+    home = torch.device("cpu") if is_parked else device
+    return read_enhancer(config.model).for_inference(home, compute_dtype(config.precision, device))
 
 
 def enhancer_outputs(folder: Path, overwrite: bool) -> Outputs:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.runtime.devices import floats
 
 # A ray that falls by less than this, for each unit of depth, meets the ground too far away to tell where.
 MIN_DESCENT = 0.02
@@ -31,7 +32,7 @@ class Ground(NamedTuple):
     def height_above(self, points: Tensor) -> Tensor:
         """For [..., 3] world points; NaN off the grid."""
         local = (points.reshape(-1, 3) - self.origin) @ (self.axes.T / self.cell)
-        grid = local[:, :2].nan_to_num() * (2 / (local.new_tensor(self.heights.shape) - 1)) - 1
+        grid = local[:, :2].nan_to_num() * (2 / (floats(self.heights.shape, local.device) - 1)) - 1
         below = F.grid_sample(self.heights.T[None, None], grid[None, None], padding_mode="border", align_corners=True)
         return ((local[:, 2] - below.flatten()) * self.cell).view(points.shape[:-1])
 

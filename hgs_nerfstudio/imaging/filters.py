@@ -1,5 +1,9 @@
 """Small image filters over tensors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -14,10 +18,32 @@ def gaussian_taps(sigma: float, radius: int) -> np.ndarray:
     return (taps / taps.sum()).astype(np.float32)
 
 
+@lru_cache(maxsize=16)
+def _kernel(taps: tuple[float, ...], planes: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.tensor([[taps]] * planes, dtype=dtype, device=device)
+
+
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    was_enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled
+
+
 def convolve_with_torch(image: Tensor, taps: np.ndarray) -> Tensor:
-    planes, kernel = image.permute(2, 0, 1)[:, None], image.new_tensor(taps)[None, None]
-    planes = F.conv2d(F.conv2d(planes, kernel[..., None], padding="same"), kernel[:, None], padding="same")
-    return planes[:, 0].permute(1, 2, 0)
+    """In full precision. cuDNN and cuBLAS may round to TF32, which ruins SSIM's differences of squares.
+
+    Two or more planes, each filtered by itself, get a kernel of torch's own that never does.
+    """
+    channels = image.shape[-1]
+    planes = image.permute(2, 0, 1).expand(max(2, channels), -1, -1).contiguous()[None]
+    kernel = _kernel(tuple(taps.tolist()), planes.shape[1], image.device, image.dtype)
+    with _without_cudnn():
+        for shaped in (kernel[..., None], kernel[:, None]):
+            planes = F.conv2d(planes, shaped, padding="same", groups=len(kernel))
+    return planes[0, :channels].permute(1, 2, 0)
 
 
 def blur(image: Tensor, taps: np.ndarray) -> Tensor:

@@ -43,7 +43,7 @@ class StreetDataManagerConfig(FullImageDatamanagerConfig):
     fps_reset_every: Suppress[int] = 100
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _epoch_order(seed: int, epoch: int, count: int) -> list[int]:
     return np.random.default_rng([seed, epoch]).permutation(count).tolist()
 
@@ -93,6 +93,10 @@ class StreetDataManager(FullImageDatamanager):
     def _train_index(self, step: int) -> int:
         epoch, place = divmod(step, len(self.train_dataset))
         return _epoch_order(self.config.train_cameras_sampling_seed, epoch, len(self.train_dataset))[place]
+
+    def expect(self, step: int) -> None:
+        """Have a later step's photograph decoded meanwhile."""
+        self.train_dataset.photo.expect(self._train_index(step))
 
     def next_train(self, step: int) -> tuple[Cameras, dict]:
         index = self._train_index(step)

@@ -1,7 +1,6 @@
 """Frames, served the way nerfstudio expects."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from nerfstudio.data.datasets.base_dataset import InputDataset
 from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.plugin.dataparser import outputs_for
+from hgs_nerfstudio.runtime.decoding import DecodedAhead
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
 
@@ -20,7 +20,7 @@ class FrameDataset(InputDataset):
     def __init__(self, frames: Sequence[Frame], to_nerfstudio: Similarity, cache_bytes: float) -> None:
         self.show(frames, to_nerfstudio)
         largest = max(4 * frame.camera.width * frame.camera.height for frame in frames)
-        self.photo = lru_cache(max(1, int(cache_bytes / largest)))(self._load)
+        self.photo = DecodedAhead(self._load, int(cache_bytes / largest))
 
     def show(self, frames: Sequence[Frame], to_nerfstudio: Similarity) -> None:
         """Take on these frames, which are in nerfstudio's frame. They may differ from the last in their poses alone."""

@@ -22,9 +22,11 @@ from hgs_nerfstudio.plugin.cameras import from_nerfstudio_camera
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.devices import floats, upload
 from hgs_nerfstudio.splats import priors
-from hgs_nerfstudio.splats.growth import Growth, Ledger, Schedule
+from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
+from hgs_nerfstudio.splats.start import Part
 from hgs_nerfstudio.street.street import Look, SplatRender, Street
 
 # The priors are applied every so many steps.
@@ -43,7 +45,7 @@ class HybridModel(SplatfactoModel):
     def populate_modules(self) -> None:
         self.gauss_params = nn.ParameterDict({name: nn.Parameter(torch.empty(0)) for name in Gaussians._fields})
         self.camera_optimizer = self.config.camera_optimizer.setup(num_cameras=self.num_train_data, device="cpu")
-        self.step, self.total_steps = 0, FULL_RUN
+        self.step, self.total_steps, self.budget = 0, FULL_RUN, self.config.max_gaussians
         self.crop_box: OrientedBox | None = None
 
     def adopt(self, street: Street, ledger: Ledger) -> None:
@@ -87,6 +89,10 @@ class HybridModel(SplatfactoModel):
     def num_points(self) -> int:
         return len(self.gauss_params["means"])
 
+    @property
+    def num_objects(self) -> int:
+        return int((self.street.parts == Part.OBJECT).sum())
+
     # Degree 0 is plain spherical harmonics here, where splatfacto switches to a sigmoid.
     @property
     def colors(self) -> Tensor:
@@ -108,11 +114,11 @@ class HybridModel(SplatfactoModel):
 
     def _nudged_pose(self, camera: Camera, index: int) -> Tensor:
         """[3, 4] with the camera optimiser's nudge, which is in nerfstudio's axes and unit."""
-        nudge = self.camera_optimizer(torch.tensor([index], device=self.device))[0]
-        flip = nudge.new_tensor(FLIP_YZ)
-        to_metres = nudge.new_tensor([1, 1, 1, self.street.recording.nerfstudio_unit])
-        nudge = torch.cat([nudge * flip * flip[:3, None] * to_metres, nudge.new_tensor(LAST_ROW[None])])
-        return nudge.new_tensor(camera.pose[:3]) @ nudge
+        nudge = self.camera_optimizer(upload(torch.tensor([index]), self.device))[0]
+        flip = floats(FLIP_YZ, self.device)
+        to_metres = floats([1, 1, 1, self.street.recording.nerfstudio_unit], self.device)
+        nudge = torch.cat([nudge * flip * flip[:3, None] * to_metres, floats(LAST_ROW[None], self.device)])
+        return (floats(camera.pose[:3], self.device)[..., None] * nudge).sum(1)
 
     def render_for_training(self, camera: Camera, index: int | None = None) -> Outputs:
         """`index` is that of the training frame, or None for a pseudo view."""
@@ -160,7 +166,7 @@ class HybridModel(SplatfactoModel):
         """A batch's photograph and mask as floats, at the size of a render."""
 
         def fit(image: Tensor) -> Tensor:
-            image = image.to(self.device) / (255 if image.dtype == torch.uint8 else 1)
+            image = upload(image, self.device) / (255 if image.dtype == torch.uint8 else 1)
             if image.shape[:2] == rgb.shape[:2]:
                 return image
             return F.interpolate(image.permute(2, 0, 1)[None], rgb.shape[:2], mode="area")[0].permute(1, 2, 0)
@@ -177,7 +183,7 @@ class HybridModel(SplatfactoModel):
         terms = {"main_loss": losses.photometric_loss(rgb, truth, keep, ssim_share)}
         if self.training:
             if (guide := self.street.inverse_depths.get(batch.get("image_idx", -1))) is not None:
-                error = priors.depth_loss(outputs["inverse_depth"][..., 0], guide.to(self.device))
+                error = priors.depth_loss(outputs["inverse_depth"][..., 0], upload(guide, self.device))
                 terms["depth_loss"] = self.config.street.depth_weight * error
             self.camera_optimizer.get_loss_dict(terms)
         return terms
@@ -196,7 +202,11 @@ class HybridModel(SplatfactoModel):
             config.reset_alpha_every * config.refine_every, self.total_steps
         )
         schedule = Schedule.between(first, last, config.refine_every, between_resets)
-        return Growth(schedule, config.max_gaussians, config.densify_grad_thresh, config.cull_alpha_thresh)
+        return Growth(schedule, self.budget, config.densify_grad_thresh, config.cull_alpha_thresh)
+
+    def shrink_to(self, count: int, optimizers: Optimizers) -> None:
+        remove_faintest(self.gauss_params, optimizers, self.ledger, self.num_points - count)
+        self._share_parameters()
 
     def step_post_backward(self, step: int) -> None:
         has_grown = self.strategy.step_post_backward(
@@ -204,7 +214,7 @@ class HybridModel(SplatfactoModel):
         )
         if has_grown:
             self._share_parameters()
-        # On a GPU, Adam moves every Gaussian, seen or not.
+        # On a GPU, finding the moved rows would cost more than it saves.
         self._moved = (
             None if self._moved is None or self.device.type == "cuda" else [*self._moved, self._raster.visible]
         )

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-import torch
-
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.runtime.cards import card_fault
+from hgs_nerfstudio.runtime.devices import has_usable_gpu
 from hgs_nerfstudio.runtime.options import flattened
 
 # The least and the most that each may be.
@@ -38,9 +38,18 @@ def check_options(config: Any, is_new: bool) -> None:
             raise HgsError(f"--{name} is {options[name]}; it must be {allowed}.")
     if machine.num_devices * machine.num_machines != 1:
         raise HgsError("One scene trains on one device. Leave --machine.num-devices and --machine.num-machines at 1.")
-    if machine.device_type != "cpu" and not (machine.device_type == "cuda" and torch.cuda.is_available()):
-        raise HgsError(f"hybrid-gs cannot use {machine.device_type} here. Pass --machine.device-type cpu.")
-    if machine.device_type == "cuda":
-        from hgs_nerfstudio.raster.cuda import require_toolkit
+    if config.mixed_precision or config.use_grad_scaler:
+        raise HgsError(
+            "Splats train in fp32 alone: half precision is too coarse for poses and SSIM, and scaled gradients would "
+            "upset growth. Leave --mixed-precision and --use-grad-scaler off."
+        )
 
-        require_toolkit()
+
+def usable_device_type(asked: str, is_named: bool) -> str:
+    """A GPU that is only the default gives way to the CPU if torch cannot use it. The trainer then says why."""
+    if asked == "cpu" or (asked == "cuda" and has_usable_gpu()):
+        return asked
+    if asked == "cuda" and not is_named:
+        return "cpu"
+    reason = (asked == "cuda" and card_fault()) or "It trains on an NVIDIA card or on the CPU."
+    raise HgsError(f"hybrid-gs cannot use {asked} here. {reason} To use the CPU, pass --machine.device-type cpu.")

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from hgs_nerfstudio.enhancer import pseudo_views
 from hgs_nerfstudio.enhancer.config import Rounds
+from hgs_nerfstudio.enhancer.parking import trial_bytes, visiting
 from hgs_nerfstudio.enhancer.weights import load_enhancer
-from hgs_nerfstudio.errors import exit_on_error
+from hgs_nerfstudio.errors import HgsError, exit_on_error
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.kernels.threads import start_kernel_threads
@@ -22,6 +23,8 @@ from hgs_nerfstudio.plugin.viewer import StreetPanel
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import cameras_of
 from hgs_nerfstudio.splats.growth import Growth
+from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
+from hgs_nerfstudio.splats.schedules import step_seed
 from hgs_nerfstudio.splats.start import assemble, distance_to_cameras
 from hgs_nerfstudio.stored import checkpoints, runs
 from hgs_nerfstudio.stored.recording_json import encode_recording
@@ -31,6 +34,9 @@ from hgs_nerfstudio.street.street import Look, SplatRender, Street
 from hgs_nerfstudio.survey.survey import survey_street
 
 CAMERA_OPTIMIZER = "_model.camera_optimizer."
+# A picture is decoded this many steps before its turn.
+STEPS_AHEAD = 8
+FEWEST_ON_A_CARD = 100_000
 
 
 class HybridPipeline(VanillaPipeline):
@@ -47,9 +53,32 @@ class HybridPipeline(VanillaPipeline):
         self._model = config.model.setup(scene_box=dataset.scene_box, num_train_data=len(dataset)).to(device)
         self._model.post_process = self._post_process
         # The enhancer stays outside the module tree, so that no checkpoint contains it.
-        self.load_enhancer = cache(partial(load_enhancer, config.enhancer, self.device))
+        self.load_enhancer = cache(partial(load_enhancer, config.enhancer, self.device, is_parked=test_mode == "val"))
+        self.random_seed = 0
         self.pseudo_views = pseudo_views.PseudoViews()
         self.panel = StreetPanel(self)
+
+    def prepare_device(self) -> None:
+        """Before any long work: have the kernels and the enhancer's weights, and on a GPU see what fits."""
+        enhancer = self.load_enhancer()
+        if self.device.type != "cuda":
+            return
+        from hgs_nerfstudio.raster.gsplat_build import load_kernels
+
+        load_kernels()
+        cameras = cameras_of([*self.datamanager.train_dataset.frames, *self.datamanager.eval_dataset.frames])
+        largest = max(cameras, key=lambda camera: camera.width * camera.height)
+        enhancing = 0 if enhancer is None else trial_bytes(enhancer, largest, self.device)
+        needs = Needs(self.config.model.sh_degree, largest.width * largest.height, enhancing)
+        affordable = affordable_gaussians(torch.cuda.mem_get_info(self.device)[0], needs)
+        if affordable < min(FEWEST_ON_A_CARD, self.model.budget):
+            raise HgsError(
+                "This GPU has too little free memory for a street at this size. Close what else uses it, shrink the "
+                "frames with street-data --downscale-factor, or pass --pipeline.enhancer.model compact."
+            )
+        if affordable < self.model.budget:
+            say(f"This GPU has room for {affordable:,} Gaussians, so there will be no more than that.")
+            self.model.budget = affordable
 
     def start_street(self) -> None:
         """Seed, survey, and hand the model the Gaussians that training starts from."""
@@ -58,7 +87,7 @@ class HybridPipeline(VanillaPipeline):
         recording, seed = seed_in_metres(scene, to_nerfstudio, self.config.seed, device, own_cloud)
         manager.adopt(recording)
         frames = recording.scene.train
-        survey = survey_street(frames, seed, options.street, options.max_gaussians)
+        survey = survey_street(frames, seed, options.street, self.model.budget)
         gaussians, parts = assemble(survey.layers, options.sh_degree)
         street = Street(
             recording,
@@ -112,11 +141,11 @@ class HybridPipeline(VanillaPipeline):
     def _post_process(self, camera: Camera, render: SplatRender) -> Tensor:
         if not self.panel.allows_enhancing():
             return render.rgb
-        with exit_on_error():
+        with exit_on_error(), visiting(self.model.street.enhancer, self.device):
             return self.model.street.enhance(camera, render)
 
     def get_average_eval_image_metrics(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        with exit_on_error():
+        with exit_on_error(), visiting(self.model.street.enhancer, self.device):
             return super().get_average_eval_image_metrics(*args, **kwargs)
 
     @cached_property
@@ -128,9 +157,9 @@ class HybridPipeline(VanillaPipeline):
         config, number, street = self.config.refinement, self.pseudo_views.rounds + 1, self.model.street
         scene, index = street.recording.scene, street.recording.pose_index
         cameras = pseudo_views.cameras_for_round(
-            number, self._rounds.count, config.max_views, scene.train, scene.targets, index
+            number, self._rounds.total, config.max_views, scene.train, scene.targets, index
         )
-        for camera in progress(cameras, f"Refinement round {number} of {self._rounds.count}"):
+        for camera in progress(cameras, f"Refinement round {number} of {self._rounds.total}"):
             render = street.render(camera)
             keep = (street.confidence(camera, render) >= config.min_confidence).cpu().numpy()
             self.pseudo_views.add(camera, images.to_bytes(street.enhance(camera, render)), keep)
@@ -138,14 +167,32 @@ class HybridPipeline(VanillaPipeline):
         self.panel.draw_pseudo_views()
         say(f"Training goes on with {len(self.pseudo_views)} pseudo views.")
 
+    def _pseudo_view_drawn_by(self, generator: torch.Generator) -> int | None:
+        """The one that a step trains on, or None if it takes a photograph."""
+        if not self.pseudo_views or torch.rand((), generator=generator) >= self.config.refinement.share:
+            return None
+        return int(torch.randint(len(self.pseudo_views), (), generator=generator))
+
+    def _decode_ahead(self, step: int) -> None:
+        """The trainer seeds each step, so what a later one will draw is known."""
+        later = step + STEPS_AHEAD
+        chosen = self._pseudo_view_drawn_by(torch.Generator().manual_seed(step_seed(self.random_seed, later)))
+        if chosen is None:
+            self.datamanager.expect(later)
+        else:
+            self.pseudo_views.view.expect(chosen)
+
     def get_train_loss_dict(self, step: int) -> tuple[Outputs, dict[str, Tensor], dict[str, Any]]:
         config, model = self.config.refinement, self.model
         model.street.references.forget()
         due = pseudo_views.rounds_due(self._rounds, step, model.total_steps)
         while self.pseudo_views.rounds < due:
-            self._add_pseudo_views()
-        if self.pseudo_views and torch.rand(()) < config.share:
-            camera, photo = self.pseudo_views.view(int(torch.randint(len(self.pseudo_views), ())))
+            with visiting(model.street.enhancer, self.device):
+                self._add_pseudo_views()
+            model.street.references.forget()
+        self._decode_ahead(step)
+        if (chosen := self._pseudo_view_drawn_by(torch.default_generator)) is not None:
+            camera, photo = self.pseudo_views.view(chosen)
             outputs = model.render_for_training(camera)
             batch, weight = as_batch(photo) | {"ssim_share": self._rounds.ssim_share}, config.weight
         else:

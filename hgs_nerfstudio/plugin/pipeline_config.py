@@ -10,6 +10,7 @@ from hgs_nerfstudio.enhancer.config import EnhancerConfig, RefinementConfig
 from hgs_nerfstudio.errors import exit_on_error, hide_interruptions
 from hgs_nerfstudio.plugin.datamanager import StreetDataManagerConfig
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
+from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.seeding.config import SeedConfig
 
 
@@ -19,7 +20,8 @@ def _build(config: "HybridPipelineConfig", device: str, test_mode: str = "val", 
 
     hide_interruptions()
     with exit_on_error():
-        return HybridPipeline(config, device, test_mode)
+        # nerfstudio's other commands take any card that torch sees, and training has chosen already.
+        return HybridPipeline(config, device if test_mode == "val" else best_device(), test_mode)
 
 
 @dataclass

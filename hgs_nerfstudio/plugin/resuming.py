@@ -22,6 +22,8 @@ OF_THIS_PROCESS = (
     "load-config",
     "load-scheduler",
     "start-paused",
+    "mixed-precision",
+    "use-grad-scaler",
     "viewer",
     "machine.device-type",
     "moved-to",

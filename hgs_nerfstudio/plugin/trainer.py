@@ -21,17 +21,20 @@ from tyro.conf import Suppress
 
 from hgs_nerfstudio.errors import HgsError, WriteError, exit_on_error
 from hgs_nerfstudio.plugin import resuming
-from hgs_nerfstudio.plugin.option_checks import check_options
+from hgs_nerfstudio.plugin.option_checks import check_options, usable_device_type
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
+from hgs_nerfstudio.runtime.devices import describe_device
 from hgs_nerfstudio.runtime.options import named_on_command_line, with_values
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.coverage import check_training_frames
-from hgs_nerfstudio.splats.schedules import fitted
+from hgs_nerfstudio.splats.schedules import fitted, step_seed
 from hgs_nerfstudio.stored import checkpoints, config_file
 
 LOOPBACK, EVERY_INTERFACE = "127.0.0.1", "0.0.0.0"
+# After the GPU has run out of memory, shedding this share of the objects' Gaussians is suggested.
+SHED_SHARE = 1 / 3
 # A stored config leaves these out. nerfstudio's commands would look for that step, and its viewer would write there.
 NOT_STORED = (
     "load-dir",
@@ -90,6 +93,7 @@ class HybridTrainerConfig(TrainerConfig):
         config.data, config.output_dir = None, config.output_dir.resolve()
         if enhancer.model not in ("compact", "none") and Path(enhancer.model).is_dir():
             enhancer.model = str(Path(enhancer.model).resolve())
+        config.machine.device_type = usable_device_type(config.machine.device_type, "machine.device-type" in named)
         check_options(config, is_new=source is None or source.checkpoint is None)
         return config
 
@@ -106,7 +110,7 @@ class HybridTrainer(Trainer):
 
     config: HybridTrainerConfig
     _steps: Iterator[int] = iter(())
-    _steps_taken, _is_interrupted = 0, False
+    _steps_taken, _is_interrupted, stop_training = 0, False, False
 
     def setup(self, test_mode: str = "val") -> None:
         with exit_on_error():
@@ -114,7 +118,8 @@ class HybridTrainer(Trainer):
 
     def prepare(self, test_mode: str = "val") -> None:
         """Take the run's folder, until training ends, and get ready for the first step."""
-        with ExitStack() as stack:
+        say(describe_device(torch.device(self.device)))
+        with self._explaining_lack_of_memory(), ExitStack() as stack:
             stack.enter_context(storage.owning(self.base_dir))
             self._source = source = resuming.find_source(self.config)
             resuming.check_destination(self.config, source)
@@ -162,18 +167,52 @@ class HybridTrainer(Trainer):
         self.pipeline.restore(state["pipeline"])
         if checkpoints.format_of(state["pipeline"], checkpoint) == 1:
             state["optimizers"] = format_1.migrated_optimizers(state["optimizers"], self.pipeline.datamanager.recording)
-        count, budget = self.pipeline.model.num_points, config.pipeline.model.max_gaussians
-        if count > budget:
-            say(f"The run has {count:,} Gaussians already, over --pipeline.model.max-gaussians. It will gain no more.")
         say(f"Continuing from step {self._start_step} of {config.max_num_iterations}, from {checkpoint}")
         return state
+
+    def _keep_to_a_lowered_budget(self, optimizers: Optimizers) -> None:
+        assert self._source is not None
+        model, budget, stored = (
+            self.pipeline.model,
+            self.config.pipeline.model.max_gaussians,
+            self._source.folder / config_file.FILE_NAME,
+        )
+        is_lowered = stored.is_file() and budget < config_file.read_config(stored).pipeline.model.max_gaussians
+        if is_lowered and (count := model.num_points) > budget:
+            if budget <= count - model.num_objects:
+                raise HgsError(
+                    f"The run's road and sky alone have {count - model.num_objects:,} Gaussians. Give "
+                    "--pipeline.model.max-gaussians more than that."
+                )
+            model.shrink_to(budget, optimizers.optimizers)
+            optimizers.parameters = self.pipeline.get_param_groups()
+            say(f"To keep to the lower budget, the faintest {count - model.num_points:,} Gaussians are removed.")
+
+    def _command_to_continue(self, *options: str) -> str:
+        return shlex.join(["ns-train", self.config.method_name, "--load-dir", str(self.base_dir), *options])
+
+    @contextmanager
+    def _explaining_lack_of_memory(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            if not (hasattr(self, "pipeline") and (self.base_dir / config_file.FILE_NAME).is_file()):
+                raise
+            model = self.pipeline.model
+            fewer = model.num_points - int(SHED_SHARE * model.num_objects) if model.num_points else model.budget // 2
+            command = self._command_to_continue("--pipeline.model.max-gaussians", str(fewer))
+            raise HgsError(
+                f"The GPU ran out of memory. Close what else uses it, and continue from the last checkpoint with fewer "
+                f"Gaussians: {command}"
+            ) from None
 
     def setup_optimizers(self) -> Optimizers:
         """Also gives the model its street, new or stored: optimisers must hold its final parameters."""
         config, pipeline, state = self.config, self.pipeline, None
         # Weights that cannot be had, or a damaged photograph, must stop the run now and not after hours.
-        pipeline.load_enhancer()
         check_training_frames(pipeline.datamanager.train_dataset.frames, pipeline.datamanager.train_dataset.photo)
+        pipeline.prepare_device()
+        pipeline.random_seed = config.machine.seed
         if self._source is None or self._source.checkpoint is None:
             self._start()
         else:
@@ -188,6 +227,7 @@ class HybridTrainer(Trainer):
             optimizers.load_optimizers(state["optimizers"])
             if config.load_scheduler:
                 optimizers.load_schedulers(state["schedulers"])
+            self._keep_to_a_lowered_budget(optimizers)
         self._write_run()
         return optimizers
 
@@ -232,17 +272,16 @@ class HybridTrainer(Trainer):
         # Its closing table fails if no step was left to take.
         writer.GLOBAL_BUFFER["step"] = self._start_step
         try:
-            with self._ownership, self._stopping_between_steps():
+            with self._ownership, self._explaining_lack_of_memory(), self._stopping_between_steps():
                 super().train()
         finally:
             self.config.max_num_iterations = total
 
     def train_iteration(self, step: int) -> tuple:
         next(self._steps, None)
-        # With randomness a function of the step, a resumed run draws what an unbroken one would.
         generators = [torch.default_generator, *torch.cuda.default_generators]
         for generator in generators:
-            generator.manual_seed(self.config.machine.seed * 1_000_003 + step)
+            generator.manual_seed(step_seed(self.config.machine.seed, step))
         loss, terms, metrics = super().train_iteration(step)
         self._steps_taken, self.stop_training = step + 1, self.stop_training or self._is_interrupted
         return loss.detach(), {name: term.detach() for name, term in terms.items()}, metrics
@@ -263,8 +302,7 @@ class HybridTrainer(Trainer):
         next(self._steps, None)
         if self._is_interrupted:
             self.save_checkpoint(self.step)
-            command = shlex.join(["ns-train", self.config.method_name, "--load-dir", str(self.base_dir)])
-            raise KeyboardInterrupt(f"{self._steps_taken} steps are saved. To continue: {command}")
+            raise KeyboardInterrupt(f"{self._steps_taken} steps are saved. To continue: {self._command_to_continue()}")
         config = shlex.quote(str(self.base_dir / config_file.FILE_NAME))
         CONSOLE.out(f"To render the targets: hgs render --load-config {config} --output renders")
         CONSOLE.out(f"To look around: ns-viewer --load-config {config}")

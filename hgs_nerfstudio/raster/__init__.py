@@ -1,10 +1,10 @@
 """One rasteriser call with two back ends: gsplat on CUDA, Numba on the CPU."""
 
-import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
+from hgs_nerfstudio.runtime.devices import floats
 
 __all__ = ["Gaussians", "Raster", "Settings", "rasterize"]
 
@@ -12,7 +12,7 @@ __all__ = ["Gaussians", "Raster", "Settings", "rasterize"]
 def rasterize(gaussians: Gaussians, camera: Camera, settings: Settings, pose: Tensor | None = None) -> Raster:
     """Render the Gaussians on their own device. A rigid [3, 4] `pose` replaces the camera's, and gets a gradient."""
     if pose is None:
-        pose = torch.tensor(camera.pose[:3], dtype=torch.float32, device=gaussians.means.device)
+        pose = floats(camera.pose[:3], gaussians.means.device)
     if gaussians.means.is_cuda:
         from hgs_nerfstudio.raster.cuda import rasterize_cuda
 

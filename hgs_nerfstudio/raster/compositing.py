@@ -29,8 +29,6 @@ from hgs_nerfstudio.raster.tiles import (
     BLOCKS_ACROSS,
     BLOCKS_DOWN,
     CONIC,
-    MAX_ALPHA,
-    MIN_ALPHA,
     OPACITY,
     RGB,
     TILE_HEIGHT,
@@ -39,6 +37,7 @@ from hgs_nerfstudio.raster.tiles import (
     Y,
     blocks_reached,
 )
+from hgs_nerfstudio.raster.types import MAX_ALPHA, MIN_ALPHA
 
 MIN_TRANSMITTANCE = 1e-4
 # A tile meets its splats in order of depth, which is no order in memory.

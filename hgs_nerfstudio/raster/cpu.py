@@ -14,6 +14,7 @@ from hgs_nerfstudio.kernels.tables import as_table
 from hgs_nerfstudio.raster import tiles
 from hgs_nerfstudio.raster.compositing import composite, composite_backward
 from hgs_nerfstudio.raster.projection import Lens, SplatGradients, Tables, Viewing, cull, project, project_backward
+from hgs_nerfstudio.raster.rows import Layout
 from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
 
 # Of the composited image: colour, depth and transmittance.
@@ -67,7 +68,7 @@ class _Rasterize(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, frame: _Pass, pose: Tensor, *parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         ctx.frame, ctx.rotation = frame, pose.detach()[:, :3]
-        ctx.layouts = [(parameter.shape, parameter.is_leaf) for parameter in parameters]
+        ctx.layouts = list(map(Layout.of, parameters))
         rgb, depth, transmittance = torch.from_numpy(frame.image).split(CHANNELS, dim=-1)
         return rgb.clone(), depth.clone(), 1 - transmittance
 
@@ -79,12 +80,8 @@ class _Rasterize(torch.autograd.Function):
             # Moving the camera is moving the scene the other way.
             v_rotation = torch.linalg.cross(-0.5 * torques.sum(0)[:, None], ctx.rotation, dim=0)
             v_pose = torch.cat([v_rotation, -rows[0].sum(0)[:, None]], dim=1)
-        visible, gradients = torch.from_numpy(ctx.frame.visible)[None], []
-        for values, (shape, is_leaf) in zip(rows, ctx.layouts, strict=True):
-            values = values.view(len(values), *shape[1:])
-            sparse = torch.sparse_coo_tensor(visible, values, shape, is_coalesced=True, check_invariants=False)
-            # Few of torch's operations can pass a sparse gradient further back.
-            gradients.append(sparse if is_leaf else sparse.to_dense())
+        visible = torch.from_numpy(ctx.frame.visible)
+        gradients = (layout.gradient(visible, values) for layout, values in zip(ctx.layouts, rows, strict=True))
         return None, v_pose, *gradients
 
 

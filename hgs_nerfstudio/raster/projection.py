@@ -30,7 +30,7 @@ from hgs_nerfstudio.kernels.simd import (
 )
 from hgs_nerfstudio.raster import tiles
 from hgs_nerfstudio.raster.harmonics import basis, basis_gradients
-from hgs_nerfstudio.raster.types import SH_DC
+from hgs_nerfstudio.raster.types import MIN_ALPHA, SH_DC
 from hgs_nerfstudio.raster.vectors import (
     Matrix,
     Vector,
@@ -187,10 +187,10 @@ def _on_screen(f: Footprint, lens: Lens) -> OnScreen:
     x, y = f.slope_x * lens.fx + lens.cx, f.slope_y * lens.fy + lens.cy
     middle = 0.5 * (f.xx + f.yy) + BLUR
     radius = ceil(3.0 * sqrt(middle + sqrt(most(middle * middle - f.det, 0.01))))
-    fade = 2.0 * log_bound(f.opacity / tiles.MIN_ALPHA)
+    fade = 2.0 * log_bound(f.opacity / MIN_ALPHA)
     left, right, across = _span(x, sqrt(fade * (f.xx + BLUR)), radius, lens.width, tiles.BLOCK_WIDTH)
     top, bottom, down = _span(y, sqrt(fade * (f.yy + BLUR)), radius, lens.height, tiles.BLOCK_HEIGHT)
-    return OnScreen(x, y, radius, left, right, top, bottom, across & down & (f.opacity >= tiles.MIN_ALPHA))
+    return OnScreen(x, y, radius, left, right, top, bottom, across & down & (f.opacity >= MIN_ALPHA))
 
 
 @inlined

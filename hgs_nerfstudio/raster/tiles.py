@@ -11,7 +11,6 @@ from hgs_nerfstudio.kernels.simd import inlined, kernel, prefetch
 BLOCK_WIDTH, BLOCK_HEIGHT = 8, 2
 BLOCKS_ACROSS, BLOCKS_DOWN = 4, 16
 TILE_WIDTH, TILE_HEIGHT = BLOCK_WIDTH * BLOCKS_ACROSS, BLOCK_HEIGHT * BLOCKS_DOWN
-MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.999
 
 # A splat's row. LEFT to BOTTOM are the blocks that it reaches, ends excluded.
 X, Y, CONIC, OPACITY, RGB, DEPTH, LEFT, RIGHT, TOP, BOTTOM, RADIUS, Z = 0, 1, 2, 5, 6, 9, 10, 11, 12, 13, 14, 15

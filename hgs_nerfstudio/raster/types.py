@@ -7,6 +7,8 @@ from torch import Tensor
 
 # The harmonic of degree 0: a colour is 0.5 + SH_DC · features_dc, plus the higher bands.
 SH_DC = 0.28209479177387814
+# As in gsplat, a splat adds nothing to a pixel below the first, and is never more opaque than the second.
+MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.999
 
 
 class Gaussians(NamedTuple):

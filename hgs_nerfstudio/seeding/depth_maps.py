@@ -1,6 +1,5 @@
 """An inverse-depth map for each frame: by COLMAP's PatchMatch where pycolmap has CUDA, by our own stereo elsewhere."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
@@ -11,13 +10,13 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.imaging import images
-from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.runtime.colmap import uses_gpu
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.neighbours import nearest_frames, stereo_sources
-from hgs_nerfstudio.seeding.sparse import SparseCloud, image_name
+from hgs_nerfstudio.seeding.patch_match import patch_match_maps
+from hgs_nerfstudio.seeding.sparse import SparseCloud
 from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
 
 # A frame needs this many sparse points to have a range of depths to search.
@@ -29,7 +28,6 @@ CANDIDATES, CACHED_VIEWS = 24, 32
 SHARE_OF_NEAREST, SHARE_OF_MEDIAN = 0.7, 0.15
 # The features at this percentile of depth count as the nearest, since those before them may be false.
 NEAREST_PERCENTILE = 2
-PATCH_MATCH_SOURCES, PATCH_MATCH_MIN_DEGREES = 8, 1.0
 
 
 def _nearest_depth(camera: Camera, points: np.ndarray) -> float:
@@ -54,31 +52,6 @@ def stereo_maps(frames: Sequence[Frame], sparse: SparseCloud, device: torch.devi
         yield estimate_inverse_depth(view(index), source_views, _nearest_depth(camera, points)).cpu()
 
 
-def patch_match_maps(frames: Sequence[Frame], workspace: Path, first: int) -> Iterator[Tensor]:
-    """`workspace` is the project that triangulation left."""
-    say("Running COLMAP's PatchMatch")
-    dense = workspace / "dense"
-    # COLMAP would take a half-written map for a finished one.
-    shutil.rmtree(dense, ignore_errors=True)
-    pycolmap.undistort_images(
-        dense, workspace / "sparse", workspace / "images", num_patch_match_src_images=PATCH_MATCH_SOURCES
-    )
-    size = max(max(frame.camera.size) for frame in frames)
-    pycolmap.patch_match_stereo(
-        dense, options={"max_image_size": size, "filter_min_triangulation_angle": PATCH_MATCH_MIN_DEGREES}
-    )
-    for index, frame in enumerate(frames[first:], first):
-        path, depth_map = dense / f"stereo/depth_maps/{image_name(index)}.geometric.bin", pycolmap.DepthMap()
-        # COLMAP skips a frame that shares no points with any other, and marks a pixel without depth by 0.
-        depth = np.zeros((1, 1), np.float32)
-        if path.is_file():
-            depth_map.read(path)
-            depth = depth_map.to_array()
-        depth = images.resize(np.where(depth > 0, depth, np.nan).astype(np.float32), frame.camera.size)
-        keep = frame.load().keep
-        yield torch.from_numpy(1 / (depth if keep is None else np.where(keep, depth, np.nan)))
-
-
 def depth_maps(frames: Sequence[Frame], sparse: SparseCloud, workspace: Path, device: torch.device) -> list[Tensor]:
     """In float16. Each is kept in `workspace` as it is made, and those already there are not made again."""
     paths = [workspace / "maps" / f"{index}.safetensors" for index in range(len(frames))]
@@ -86,7 +59,9 @@ def depth_maps(frames: Sequence[Frame], sparse: SparseCloud, workspace: Path, de
     if done := len(maps):
         say(f"Continuing from depth map {done} of {len(frames)}")
     found = (
-        patch_match_maps(frames, workspace, done) if pycolmap.has_cuda else stereo_maps(frames, sparse, device, done)
+        patch_match_maps(frames, workspace, device, done)
+        if uses_gpu(device)
+        else stereo_maps(frames, sparse, device, done)
     )
     for values, path in zip(found, paths[done:], strict=True):
         maps.append(values.half())

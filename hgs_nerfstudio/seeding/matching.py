@@ -12,9 +12,21 @@ from hgs_nerfstudio.runtime.colmap import pycolmap
 DATABASE, PAIRS = "database.db", "pairs.txt"
 
 
-def match(workspace: Path, max_features: int, is_small: bool) -> None:
-    """Fill the workspace's database, skipping the frames and pairs that it holds already."""
-    command = [sys.executable, "-P", "-m", __name__, str(workspace), str(max_features), str(-1 if is_small else 0)]
+def match(workspace: Path, max_features: int, is_small: bool, gpu: str | None) -> None:
+    """Fill the workspace's database, skipping the frames and pairs that it holds already.
+
+    `gpu` is the index of the card to use, if any.
+    """
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        str(workspace),
+        str(max_features),
+        str(-1 if is_small else 0),
+        gpu or "",
+    ]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(command, stdin=PIPE, stderr=PIPE, errors="replace", env=environment) as process:
         log = "".join(process.stderr or ())
@@ -27,22 +39,26 @@ def _end_with_the_parent() -> None:
     os._exit(1)
 
 
-def _main(workspace: Path, max_features: int, first_octave: int) -> None:
+def _main(workspace: Path, max_features: int, first_octave: int, gpu: str) -> None:
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    device, on_card = (pycolmap.Device.cuda, {"gpu_index": gpu}) if gpu else (pycolmap.Device.cpu, {})
     # A low threshold finds the faint marks on asphalt.
     sift = {"peak_threshold": 0.002, "max_num_features": max_features, "first_octave": first_octave}
     pycolmap.extract_features(
         workspace / DATABASE,
         workspace / "images",
         reader_options={"mask_path": workspace / "masks"},
-        extraction_options={"sift": sift | {"upright": True, "max_num_orientations": 1}},
+        extraction_options={"sift": sift | {"upright": True, "max_num_orientations": 1}} | on_card,
+        device=device,
     )
     pycolmap.match_image_pairs(
         workspace / DATABASE,
+        matching_options=on_card,
         pairing_options={"match_list_path": workspace / PAIRS},
         verification_options={"detect_watermark": False, "ransac": {"random_seed": 0, "max_num_trials": 200}},
+        device=device,
     )
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+    _main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4])

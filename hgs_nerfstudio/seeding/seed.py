@@ -15,7 +15,7 @@ from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.kernels.threads import start_kernel_threads
 from hgs_nerfstudio.runtime import storage
-from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.runtime.colmap import uses_gpu
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.clouds import read_cloud
@@ -64,18 +64,18 @@ def _assembled(cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor]) -
     return SeedPoints(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses))
 
 
-def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, workspace: Path) -> SparseCloud:
+def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SparseCloud:
     if len(frames) < 2:
         raise HgsError(f"The camera does not move in the frames near {frames[0].path}. Seeding needs two viewpoints.")
     # Features gain from the file's own resolution, however small training is.
     full_size = [frame.at_size(frame.header().size) for frame in frames]
     large = [frame.seen_by(frame.camera.within(2 * config.max_image_size)) for frame in full_size]
-    return triangulate(large, workspace, config)
+    return triangulate(large, workspace, config, device)
 
 
 def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SeedPoints:
     chosen = small_keyframes(frames, config)
-    sparse = sparse_cloud(list(chosen.values()), config, workspace)
+    sparse = sparse_cloud(list(chosen.values()), config, device, workspace)
     small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(chosen.values(), sparse.poses, strict=True)]
     if config.points == "sparse":
         cloud, maps = Cloud.plain(sparse.points, sparse.colours), with_sky(small)
@@ -90,18 +90,18 @@ def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.devi
     return _assembled(cloud.thinned(config.max_points), dict(zip(chosen, small, strict=True)), maps)
 
 
-def _cache_key(frames: Sequence[Frame], config: SeedConfig) -> str:
+def _cache_key(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> str:
     def content(frame: Frame) -> tuple:
         masks = [mask and (storage.file_digest(mask.path), mask.bright_hides) for mask in (frame.mask, frame.sky)]
         return storage.file_digest(frame.path), masks, frame.lens, frame.camera.to_dict()
 
-    return storage.digest(ALGORITHM_VERSION, pycolmap.has_cuda, astuple(config), [content(frame) for frame in frames])
+    return storage.digest(ALGORITHM_VERSION, uses_gpu(device), astuple(config), [content(frame) for frame in frames])
 
 
 def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> SeedPoints:
     """Sparse or dense points in the frames' own world, from the cache if these files and options were seen before."""
     start_kernel_threads()
-    key = _cache_key(frames, config)
+    key = _cache_key(frames, config, device)
     path = storage.cache_folder() / "seeds" / f"{key}.safetensors"
     with workspace_for(key) as workspace:
         if path.is_file():

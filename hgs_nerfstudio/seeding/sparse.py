@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import unit
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.runtime import storage
-from hgs_nerfstudio.runtime.colmap import pycolmap
+from hgs_nerfstudio.runtime.colmap import gpu_index, pycolmap, uses_gpu
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
@@ -21,7 +22,7 @@ from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.matching import DATABASE, PAIRS, match
 from hgs_nerfstudio.seeding.neighbours import match_pairs
 
-MIN_POINTS = 30
+MIN_POINTS, SMALL_IMAGE = 30, 600
 # The poses do not describe the images if fewer of the matches than this fit them, or become observations.
 MIN_FITTING, MIN_YIELD, EPIPOLAR_TOLERANCE = 0.65, 0.08, 0.004
 # COLMAP's database takes at most about this many bytes for a feature and its matches.
@@ -98,7 +99,7 @@ def _with_room(workspace: Path, size: int) -> Iterator[None]:
         raise
 
 
-def _match(frames: Sequence[Frame], pairs: Pairs, workspace: Path, max_features: int) -> None:
+def _match(frames: Sequence[Frame], pairs: Pairs, workspace: Path, max_features: int, device: torch.device) -> None:
     # The database comes after the images, and vouches for them.
     if (workspace / DATABASE).is_file():
         with pycolmap.Database.open(workspace / DATABASE) as database:
@@ -110,7 +111,8 @@ def _match(frames: Sequence[Frame], pairs: Pairs, workspace: Path, max_features:
             _start_database(_posed_model([frame.camera for frame in frames]), draft)
     say(f"Matching features in {len(frames)} frames")
     # Small images need doubling to give enough features at all.
-    match(workspace, max_features, is_small=max(frames[0].camera.size) < 600)
+    is_small = max(frames[0].camera.size) < SMALL_IMAGE
+    match(workspace, max_features, is_small, gpu_index(device) if uses_gpu(device) else None)
 
 
 def _epipolar_errors(cameras: Sequence[Camera], pairs: Pairs, database_path: Path) -> np.ndarray:
@@ -157,10 +159,10 @@ def _triangulate(cameras: Sequence[Camera], workspace: Path) -> SparseCloud:
     )
 
 
-def _checked_cloud(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
+def _checked_cloud(frames: Sequence[Frame], workspace: Path, config: SeedConfig, device: torch.device) -> SparseCloud:
     cameras = [frame.camera for frame in frames]
     pairs = match_pairs(cameras)
-    _match(frames, pairs, workspace, config.max_features)
+    _match(frames, pairs, workspace, config.max_features, device)
     errors = _epipolar_errors(cameras, pairs, workspace / DATABASE)
     inliers, fitting = len(errors), int((errors < EPIPOLAR_TOLERANCE).sum())
     cloud = _triangulate(cameras, workspace) if fitting > MIN_FITTING * inliers else None
@@ -181,7 +183,7 @@ def _checked_cloud(frames: Sequence[Frame], workspace: Path, config: SeedConfig)
     return _triangulate(adjusted, workspace)
 
 
-def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig) -> SparseCloud:
+def triangulate(frames: Sequence[Frame], workspace: Path, config: SeedConfig, device: torch.device) -> SparseCloud:
     """Leaves a COLMAP project in `workspace`, which is empty or holds what a stopped call left."""
     with _with_room(workspace, FEATURE_BYTES * config.max_features * len(frames)):
-        return _checked_cloud(frames, workspace, config)
+        return _checked_cloud(frames, workspace, config, device)

@@ -9,6 +9,28 @@ from torch import Tensor
 BETA1, BETA2 = 0.9, 0.999
 
 
+def _update_whole(
+    values: Tensor, gradient: Tensor, mean: Tensor, square: Tensor, rates: Tensor | None, lr: float, eps: float
+) -> None:
+    mean.lerp_(gradient, 1 - BETA1)
+    square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
+    direction = mean if rates is None else mean * rates.view(-1, *[1] * (mean.dim() - 1))
+    values.addcdiv_(direction, square.sqrt().add_(eps), value=-lr)
+
+
+def _update_gathered_rows(
+    parameter: Tensor, gradient: Tensor, mean: Tensor, square: Tensor, rates: Tensor | None, lr: float, eps: float
+) -> None:
+    rows, parts = gradient._indices()[0], gradient._values()
+    # Accumulated gradients repeat rows, and coalescing would wait for the card. So each repeat gets the whole sum.
+    places = rows.new_empty(len(parameter)).scatter_(0, rows, torch.arange(len(rows), device=rows.device))[rows]
+    summed = torch.zeros_like(parts).index_add_(0, places, parts)[places]
+    values, means, squares = gathered = [table.index_select(0, rows) for table in (parameter, mean, square)]
+    _update_whole(values, summed, means, squares, None if rates is None else rates[rows], lr, eps)
+    for table, changed in zip((parameter, mean, square), gathered, strict=True):
+        table.index_copy_(0, rows, changed)
+
+
 class RowAdam(torch.optim.Optimizer):
     row_rates: Tensor | None = None
     """[N] multiplies the learning rate, row by row."""
@@ -30,12 +52,11 @@ class RowAdam(torch.optim.Optimizer):
         state["step"] = step = int(state["step"]) + 1
         mean, square, rates = state["exp_avg"], state["exp_avg_sq"], self.row_rates
         lr *= (1 - BETA2**step) ** 0.5 / (1 - BETA1**step)
-        if gradient.is_sparse:
+        if not gradient.is_sparse:
+            _update_whole(parameter, gradient, mean, square, rates, lr, eps)
+        elif parameter.is_cuda:
+            _update_gathered_rows(parameter, gradient, mean, square, rates, lr, eps)
+        else:
             from hgs_nerfstudio.kernels.adam import update_rows
 
             update_rows(parameter, gradient, mean, square, rates, lr, eps, (BETA1, BETA2))
-            return
-        mean.lerp_(gradient, 1 - BETA1)
-        square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
-        direction = mean if rates is None else mean * rates.view(-1, *[1] * (mean.dim() - 1))
-        parameter.addcdiv_(direction, square.sqrt().add_(eps), value=-lr)

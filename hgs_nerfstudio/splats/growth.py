@@ -109,6 +109,14 @@ class Growth:
         logits.copy_(faded.where(parts[:, None] == Part.OBJECT, logits))
 
 
+@torch.no_grad()
+def remove_faintest(params: nn.ParameterDict, optimizers: Optimizers, state: Ledger, count: int) -> None:
+    """Of the objects, which must be more than `count`. The road and the sky would be left with holes."""
+    is_object = state["parts"] == Part.OBJECT
+    faintest = params["opacities"][:, 0].where(is_object, torch.inf).topk(count, largest=False).indices
+    ops.remove(params, optimizers, state, torch.zeros_like(is_object).index_fill_(0, faintest, True))
+
+
 def _record_view(state: Ledger, raster: Raster) -> None:
     height, width = raster.alpha.shape[:2]
     # In gsplat's units, where the image spans −1 to 1, so that its thresholds carry over.

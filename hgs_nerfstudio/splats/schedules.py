@@ -11,3 +11,8 @@ def fitted(steps: int, total_steps: int) -> int:
 def reached_sh_degree(step: int, total_steps: int, interval: int, highest: int) -> int:
     """A band of harmonics joins after each interval."""
     return min(step // fitted(interval, total_steps), highest)
+
+
+def step_seed(random_seed: int, step: int) -> int:
+    """With randomness a function of the step, a resumed run draws what an unbroken one would."""
+    return random_seed * 1_000_003 + step

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hgs_nerfstudio.runtime.devices import floats
+
 SHADING_ORDER = 5
 
 
@@ -30,8 +32,8 @@ class Exposure(nn.Module):
     def forward(self, weights: np.ndarray, width: int, height: int) -> Tensor:
         """[H, W, 3] factors for a view that takes after the training frames in these shares."""
         # Only differences between frames are learnt, so the Gaussians keep the colours of an average frame.
-        gain = self.gains.new_tensor(weights - 1 / len(weights)) @ self.gains
-        shares = self.gains.new_tensor(np.bincount(self.sensor_of, weights, len(self.shading)))
+        gain = floats(weights - 1 / len(weights), self.gains.device) @ self.gains
+        shares = floats(np.bincount(self.sensor_of, weights, len(self.shading)), self.gains.device)
         coefficients = torch.einsum("s,sijc->ijc", shares, self.shading)
         orders = torch.arange(SHADING_ORDER, device=gain.device)
         down, across = (

@@ -122,7 +122,7 @@ def test_a_worker_with_another_cache_trains_with_the_masks(street, tmp_path, mon
 
 def test_the_default_method_suits_the_device(monkeypatch):
     for has_gpu, method in ((False, "hybrid-gs-lite"), (True, "hybrid-gs")):
-        monkeypatch.setattr("torch.cuda.is_available", lambda has_gpu=has_gpu: has_gpu)
+        monkeypatch.setattr("hgs_nerfstudio.batch.fits.has_usable_gpu", lambda has_gpu=has_gpu: has_gpu)
         assert chosen_method(BatchConfig()) == method
         assert chosen_method(BatchConfig("hybrid-gs-paper")) == "hybrid-gs-paper"
 

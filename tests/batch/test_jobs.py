@@ -1,3 +1,4 @@
+import os
 from functools import partial
 
 import pytest
@@ -45,3 +46,8 @@ def test_killed_jobs_run_again_bad_ones_are_reported_and_finished_ones_are_skipp
     assert run_jobs(jobs("first")[1:], address).results == results
     assert address is None or not cluster_has_gpus(address)
     assert run_jobs(jobs("changed")[2:], address).results == {"plain": 2}
+
+
+def test_each_job_has_a_process_of_its_own(tmp_path):
+    results, _ = run_jobs([Job(name, os.getpid, tmp_path / name, "key") for name in "ab"])
+    assert len({os.getpid(), *results.values()}) == 3

@@ -26,7 +26,7 @@ def test_the_methods_defaults():
     full, lite, paper = (spec.config for spec in methods.ALL)
     assert (full.max_num_iterations, full.pipeline.enhancer.model) == (30_000, "nvidia/difix_ref")
     for config in (full, lite):
-        assert [config.pipeline.refinement.rounds_for(kind).count for kind in ("difix", "compact")] == [3, 1]
+        assert [config.pipeline.refinement.rounds_for(kind).total for kind in ("difix", "compact")] == [3, 1]
     assert full.pipeline.datamanager.dataparser.downscale_factor == 1
     assert lite.pipeline.enhancer.model == "compact"
     assert paper.pipeline.refinement.rounds == 0
@@ -178,4 +178,10 @@ def test_the_image_cache_is_bounded(street):
     config.data, config.cache_gigabytes = street, 3.5 * 4 * 192 * 108 / 2**30
     manager = config.setup()
     assert sorted(manager.next_train(step)[1]["image_idx"] for step in range(12)) == list(range(12))
-    assert manager.train_dataset.photo.cache_info().currsize == 3
+    assert len(manager.train_dataset.photo) == 3
+
+
+@pytest.mark.parametrize("option", ["mixed_precision", "use_grad_scaler"])
+def test_half_precision_is_refused(option):
+    with pytest.raises(HgsError, match="fp32 alone"):
+        small_config(1, **{option: True}).settled(set())

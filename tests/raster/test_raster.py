@@ -5,14 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.raster import Gaussians, Settings, cuda, rasterize
+from hgs_nerfstudio.raster import Gaussians, Settings, rasterize
 from tests.support.dense_twin import render_densely
 from tests.support.gaussians import CAMERA, POSE, random_gaussians
 from tests.support.helpers import call
-
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA"))]
 
 
 def leaves(gaussians, **to):
@@ -31,7 +28,6 @@ def assert_close(found, expected, tolerance):
     assert (found - expected).abs().max() <= tolerance * expected.abs().max()
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     "settings",
     [
@@ -74,8 +70,8 @@ def test_one_gaussian_has_the_textbook_profile():
 
 
 @pytest.mark.parametrize("count", [0, 5])
-def test_an_empty_view_is_transparent_and_has_no_gradient(count):
-    gaussians = leaves(random_gaussians(count), device="cpu")
+def test_an_empty_view_is_transparent_and_has_no_gradient(count, device):
+    gaussians = leaves(random_gaussians(count), device=device)
     raster = rasterize(gaussians, CAMERA, Settings(near=1e6))
     raster.rgb.sum().backward()
     assert not raster.alpha.any()
@@ -104,24 +100,3 @@ def test_starting_the_kernels_leaves_torch_its_thread_count():
     program += "start(); print(numba.get_num_threads(), torch.get_num_threads())"
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "2"}
     assert call("python", "-c", program, env=environment).stdout.split() == ["2", "1"]
-
-
-def test_a_gpu_without_nvcc_gets_the_remedy(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(cuda.importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(HgsError, match=r"nvcc.*CUDA toolkit"):
-        cuda.require_toolkit()
-
-
-def test_a_linked_nvcc_leads_to_its_own_toolkit(monkeypatch, tmp_path):
-    from torch.utils import cpp_extension
-
-    nvcc = tmp_path / "cuda/bin/nvcc"
-    nvcc.parent.mkdir(parents=True)
-    nvcc.touch(mode=0o755)
-    (tmp_path / "nvcc").symlink_to(nvcc)
-    monkeypatch.setattr(cuda.os, "environ", {"PATH": str(tmp_path)})
-    monkeypatch.setattr(cuda.importlib.util, "find_spec", lambda name: None)
-    monkeypatch.setattr(cpp_extension, "CUDA_HOME", None)
-    cuda.require_toolkit()
-    assert str(tmp_path / "cuda") == cpp_extension.CUDA_HOME

@@ -12,11 +12,13 @@ from hgs_nerfstudio.runtime.colmap import pycolmap
 from hgs_nerfstudio.scene.clouds import read_cloud, write_ply
 from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.seeding import seed as seeding
+from hgs_nerfstudio.seeding import sparse
 from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.synthetic.capture import build_street
 from tests.support.helpers import SMALL_STREET, hgs
 from tests.support.layouts import save
+from tests.support.pretend_gpu import pretend_gpu
 
 CONFIG, CPU = SeedConfig(max_features=800), torch.device("cpu")
 
@@ -74,11 +76,11 @@ def test_seeding_repeats_exactly_and_two_runs_share_a_cache(frames, seed, tmp_pa
 
 def test_the_cache_follows_content_and_options_but_not_place_or_targets(frames, street_copy):
     def key(config=CONFIG):
-        return seeding._cache_key(read_scene(street_copy).train, config)
+        return seeding._cache_key(read_scene(street_copy).train, config, CPU)
 
     keys, scene = [key()], read_scene(street_copy)
     scene.targets[0].path.unlink()
-    assert key() == keys[0] == seeding._cache_key(frames, CONFIG)
+    assert key() == keys[0] == seeding._cache_key(frames, CONFIG, CPU)
     keys.append(key(replace(CONFIG, points="sparse")))
     for path in (scene.train[1].path, scene.train[1].mask.path):
         save(path, np.zeros((108, 192), np.uint8))
@@ -88,19 +90,34 @@ def test_the_cache_follows_content_and_options_but_not_place_or_targets(frames, 
     assert len({*keys, key()}) == 5
 
 
-def test_patchmatch_is_used_where_pycolmap_has_cuda(frames, true_depths, monkeypatch):
+def test_patchmatch_runs_on_our_pretend_card_alone_and_keeps_its_progress(frames, true_depths, seed, monkeypatch):
     """The CUDA call itself is stood in for by exact depths, written where and how COLMAP writes them."""
+    made, cards, match = [], [], sparse.match
 
     def patch_match_stereo(workspace, options):
-        pycolmap.PatchMatchOptions(options)
+        cards.append(pycolmap.PatchMatchOptions(options).gpu_index)
         for name in (workspace / "stereo/fusion.cfg").read_text().split():
-            depth = true_depths[int(name.partition(".")[0])]
-            header = f"{depth.shape[1]}&{depth.shape[0]}&1&".encode()
-            (workspace / f"stereo/depth_maps/{name}.geometric.bin").write_bytes(header + depth.astype("<f4").tobytes())
+            depth, path = (
+                true_depths[int(name.partition(".")[0])],
+                workspace / f"stereo/depth_maps/{name}.geometric.bin",
+            )
+            content = f"{depth.shape[1]}&{depth.shape[0]}&1&".encode() + depth.astype("<f4").tobytes()
+            if not path.exists():
+                made.append(name)
+                path.write_bytes(content[:500] if len(made) == 5 else content)
+                if len(made) == 5:
+                    raise KeyboardInterrupt
 
     monkeypatch.setattr(pycolmap, "has_cuda", True)
     monkeypatch.setattr(pycolmap, "patch_match_stereo", patch_match_stereo)
-    found = seeding.reconstruct(frames, CONFIG, CPU).inverse_depths[5].float().numpy()
+    monkeypatch.setattr(sparse, "match", lambda *args: cards.append(args[-1]) or match(*args[:-1], None))
+    assert torch.equal(seeding.reconstruct(frames, CONFIG, CPU).cloud.points, seed.cloud.points)
+    with pretend_gpu():
+        with pytest.raises(KeyboardInterrupt):
+            seeding.reconstruct(frames, CONFIG, torch.device("cuda:1"))
+        found = seeding.reconstruct(frames, CONFIG, torch.device("cuda:1")).inverse_depths[5].float().numpy()
+    assert cards == ["1"] * 4
+    assert (len(made), len(set(made))) == (13, 12)
     assert (found > 0).mean() > 0.4
     np.testing.assert_allclose(1 / found[found > 0], true_depths[5][found > 0], rtol=2e-3)
 

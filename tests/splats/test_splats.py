@@ -16,20 +16,34 @@ from tests.support.gaussians import CAMERA, random_gaussians, read_splat_ply
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_row_adam_is_adam(sparse):
+def test_row_adam_is_adam(sparse, device):
     torch.manual_seed(0)
     start = torch.randn(37, 3, 3)
-    ours, theirs = start.clone().requires_grad_(), start.clone().requires_grad_()
+    ours, theirs = start.to(device, copy=True).requires_grad_(), start.clone().requires_grad_()
     optimizers = RowAdam([ours], 0.1, 1e-15), torch.optim.Adam([theirs], 0.1, eps=1e-15)
-    optimizers[0].row_rates = torch.linspace(0, 2, 37)
+    optimizers[0].row_rates = torch.linspace(0, 2, 37, device=device)
     for _ in range(5):
         theirs.grad = torch.randn(37, 3, 3) * (torch.arange(37) % 3 > 0)[:, None, None]
-        ours.grad = theirs.grad.to_sparse(1) if sparse else theirs.grad
+        ours.grad = in_halves(theirs.grad.to(device)) if sparse else theirs.grad.to(device)
         for optimizer in optimizers:
             optimizer.step()
-    torch.testing.assert_close(
-        ours - start, (theirs - start) * torch.linspace(0, 2, 37)[:, None, None], atol=1e-5, rtol=0
-    )
+    expected = (theirs - start) * torch.linspace(0, 2, 37)[:, None, None]
+    torch.testing.assert_close(ours.cpu() - start, expected, atol=1e-5, rtol=0)
+
+
+def in_halves(gradient):
+    """Sparse, with each row twice, as accumulating leaves it."""
+    rows = gradient.flatten(1).any(1).nonzero()[:, 0].repeat(2)
+    return torch.sparse_coo_tensor(rows[None], gradient[rows] / 2, gradient.shape, check_invariants=False)
+
+
+def test_a_gaussian_out_of_view_stands_still(device):
+    values = torch.zeros(2, 1, device=device, requires_grad=True)
+    optimizer = RowAdam([values], 0.1, 1e-15)
+    for gradient in ([[1.0], [1.0]], [[1.0], [0.0]], [[1.0], [0.0]]):
+        values.grad = in_halves(torch.tensor(gradient, device=device))
+        optimizer.step()
+    assert values[:, 0].tolist() == pytest.approx([-0.3, -0.1])
 
 
 def test_coincident_seed_points_have_finite_sizes():
