@@ -218,6 +218,8 @@ class HybridModel(SplatfactoModel):
         self._moved = (
             None if self._moved is None or self.device.type == "cuda" else [*self._moved, self._raster.visible]
         )
+        if step == priors.SETTLING_STEPS:
+            priors.settle_paint(self.street.gaussians, self.ledger)
         if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
             self._apply_priors()
 
@@ -227,6 +229,8 @@ class HybridModel(SplatfactoModel):
                 priors.limit_shapes(gaussians.scales, ledger, self.config.street.max_stretch)
             if self.street.ground is not None:
                 priors.keep_road_clear(gaussians, ledger, self.street.ground)
+                if self.step > priors.SETTLING_STEPS:
+                    priors.limit_colours(gaussians, ledger)
         self._moved = []
 
     @cached_property

@@ -19,6 +19,8 @@ DEPTH_ERROR_KNEE = 0.2
 TRANSPARENT_LOGIT = -10
 # The road's colours learn slowly and stay near their paint, or they would sharpen distant views with fringes.
 ROAD_COLOUR_RATE, PAINT_LEEWAY = 0.3, 0.08
+# By this step an object's colour has settled, whatever its seed point's was, and becomes its paint.
+SETTLING_STEPS = 2000
 
 
 def row_rates(parts: Tensor, reach: Tensor) -> dict[str, Tensor]:
@@ -64,6 +66,31 @@ def keep_road_clear(gaussians: Gaussians, ledger: dict[str, Tensor], ground: Gro
     # Extreme colours cancel from the driven lane, and leave fringes from any other.
     leeway = torch.where(ledger["parts"] == Part.OBJECT, torch.inf, PAINT_LEEWAY / SH_DC)[:, None]
     gaussians.features_dc.clamp_(ledger["paint"] - leeway, ledger["paint"] + leeway).clamp_(-0.5 / SH_DC, 0.5 / SH_DC)
+
+
+@torch.no_grad()
+def settle_paint(gaussians: Gaussians, ledger: dict[str, Tensor]) -> None:
+    is_object = (ledger["parts"] == Part.OBJECT)[:, None]
+    ledger["paint"] = gaussians.features_dc.where(is_object, ledger["paint"])
+
+
+@torch.no_grad()
+def limit_colours(gaussians: Gaussians, ledger: dict[str, Tensor]) -> None:
+    """Keep each object near its paint, and between black and white, from every side.
+
+    Over a long run, one that shows only through leaves turns white or neon to be seen, and glares in other lanes.
+    The largest get the road's leeway. Smaller ones, which draw detail, get more in proportion.
+    """
+    angles = gaussians.scales.amax(1).exp() / ledger["reach"]
+    leeway = (PAINT_LEEWAY * MAX_ANGLE / angles).where(ledger["parts"] == Part.OBJECT, torch.inf)[:, None]
+    paint = ledger["paint"] * SH_DC + 0.5
+    darkest, brightest = (paint - leeway).clamp_(0, 1), (paint + leeway).clamp_(0, 1)
+    gaussians.features_dc.clamp_((darkest - 0.5) / SH_DC, (brightest - 0.5) / SH_DC)
+    colours, higher_bands = gaussians.base_colours, gaussians.features_rest
+    room = torch.minimum(colours - darkest, brightest - colours).clamp_(min=0)
+    # The most that the higher bands can add in any direction: n harmonics have the length SH_DC * sqrt(n) in each.
+    sheen = higher_bands.square().sum(1).sqrt_() * (SH_DC * math.sqrt(higher_bands.shape[1]))
+    higher_bands.mul_((room / sheen).where(sheen > room, 1)[:, None])
 
 
 def depth_loss(rendered: Tensor, guide: Tensor) -> Tensor:

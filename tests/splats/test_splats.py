@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from gsplat.cuda._torch_impl import _spherical_harmonics
 from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
+from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.splats import priors
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.splats.export import transformed, write_splat_ply
@@ -115,3 +117,27 @@ def test_priors_among_the_moved_rows_change_those_rows_as_they_would_among_all()
     is_moved = torch.isin(torch.arange(100), torch.tensor([3, 5, 70]))[:, None]
     assert not torch.equal(some.scales, before)
     assert torch.equal(some.scales, whole.scales.where(is_moved, before))
+
+
+@pytest.mark.parametrize(("size", "lowest", "highest"), [(0.3, 0.62, 0.78), (0.1, 0.46, 0.94), (0.02, 0.0, 1.0)])
+def test_an_object_stays_near_its_settled_colour_from_every_side(size, lowest, highest, device):
+    """Ten metres from the cameras, an object of 0.3 m is as large as any may be."""
+    generator, count = torch.Generator().manual_seed(0), 300
+    gaussians = random_gaussians(count)._replace(
+        scales=torch.full((count, 3), size).log(), features_dc=torch.full((count, 3), 0.2 / SH_DC)
+    )
+    gaussians = Gaussians(*(values.detach().to(device) for values in gaussians))
+    parts = torch.full((count,), Part.OBJECT, device=device)
+    ledger = Growth.initialize_state(parts, torch.full_like(parts, 10.0, dtype=torch.float), 0 * gaussians.features_dc)
+    priors.settle_paint(gaussians, ledger)
+    drift = torch.logspace(-3, 0.5, count)[:, None]
+    gaussians.features_dc.add_((drift * torch.randn(count, 3, generator=generator)).to(device))
+    gaussians.features_rest.copy_(drift[..., None] * torch.randn(count, 15, 3, generator=generator))
+    before = torch.cat([gaussians.features_dc[:, None], gaussians.features_rest], 1).cpu()
+    priors.limit_colours(gaussians, ledger)
+    after = torch.cat([gaussians.features_dc[:, None], gaussians.features_rest], 1).cpu()
+    directions = torch.randn(200, 1, 3, generator=generator).expand(-1, count, -1)
+    colours = _spherical_harmonics(3, directions, after.expand(200, -1, -1, -1)) + 0.5
+    assert colours.max().item() == pytest.approx(highest, abs=1e-4)
+    assert colours.min().item() == pytest.approx(lowest, abs=1e-4)
+    assert torch.equal(after[:50], before[:50])
