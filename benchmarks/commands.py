@@ -23,7 +23,7 @@ COMMANDS = {
     "--height 144",
     "check": f"hgs check scene_0 {SPLIT}",
     "seed": f"hgs seed --data scene_0 {SPLIT} --max-image-size 640 --max-features 2048 --max-points {{points}}",
-    "train": "ns-train hybrid-gs-lite --data scene_0 --vis tensorboard --timestamp run --max-num-iterations 300 "
+    "train": "ns-train hybrid-gs-lite --data scene_0 --timestamp run --max-num-iterations 300 "
     "--pipeline.model.lpips vgg "
     f"--pipeline.seed.max-points {{points}} --pipeline.model.max-gaussians {{budget}} street-data {SPLIT}",
     "open": "python -c __import__('hgs_nerfstudio').Run('outputs/scene_0/hybrid-gs-lite/run')",
@@ -34,7 +34,7 @@ COMMANDS = {
     "enhance": "hgs enhance --input renders --output enhanced --model compact",
     "ns-render": f"ns-render dataset {RUN} --output-path stock --rendered-output-names rgb",
     "ns-eval": f"ns-eval {RUN}",
-    "ns-viewer": f"ns-viewer {RUN} --viewer.websocket-host 127.0.0.1 --viewer.websocket-port {{port}}",
+    "ns-viewer": f"ns-viewer {RUN} --viewer.websocket-port {{port}}",
 }
 # These are made of the commands above, or do not depend on a drive's length, so they run once, on the demo's street.
 FITS = "--method hybrid-gs-lite --max-num-iterations 300 --every 4"
