@@ -116,18 +116,22 @@ def test_steps_on_the_pretend_gpu_move_the_gaussians_as_the_cpus_do(street, tmp_
         for name in ("scales", "quats"):
             parameters[name].data += 0.3 * is_object * torch.randn(parameters[name].shape, generator=draw).to(device)
         start = {name: values.detach().cpu().clone() for name, values in parameters.items()}
-        take_steps(trainer, range(8))
-        return {name: parameters[name].detach().cpu() - start[name] for name in start}
+        in_view = []
+        for step in range(8):
+            take_steps(trainer, [step])
+            in_view.append(len(trainer.pipeline.model._raster.visible))
+        return {name: parameters[name].detach().cpu() - start[name] for name in start}, in_view
 
-    expected, evaluated, colours = moves("cpu"), [], cuda._colours
+    (expected, in_view_on_cpu), evaluated, colours = moves("cpu"), [], cuda._colours
     monkeypatch.setattr(
         cuda, "_colours", lambda shown, *more: evaluated.append(len(shown.means)) or colours(shown, *more)
     )
     with pretend_gpu():
-        found = moves("cuda")
+        found, _ = moves("cuda")
     for name, move in expected.items():
         assert (found[name] - move).abs().mean() < 0.02 * move.abs().mean(), name
-    assert max(evaluated) < 0.6 * len(expected["means"])
+    assert evaluated == pytest.approx(in_view_on_cpu, rel=0.01)
+    assert max(evaluated) < len(expected["means"])
 
 
 @pytest.mark.parametrize("camera_optimizer", ["off", "SO3xR3"])
