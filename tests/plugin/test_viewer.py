@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import psutil
@@ -34,7 +35,11 @@ def listening_on(process):
 def viewer(trained):
     port = free_port()
     words = command("ns-viewer", "--load-config", trained, "--viewer.websocket-port", port)
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs, and so their children, ignore Ctrl-C.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as process:
         try:
             assert wait_until(lambda: listening_on(process)) == ["127.0.0.1"]
             yield f"http://127.0.0.1:{port}"
@@ -78,6 +83,8 @@ def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, s
         camera = replace(frame.camera, width=wide, cx=wide / 2).resized(384, 288)
         return psnr(canvas(), images.resize(run.render(camera, enhance=False).rgb, (96, 72))) > 24
 
+    # The page comes up while the viewer may still be compiling its kernels.
+    page.set_default_timeout(120_000)
     page.goto(viewer)
     page.get_by_role("button", name="Hide Train Cams").click()
     page.get_by_role("button", name="Go to camera").click()
