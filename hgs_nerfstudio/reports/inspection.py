@@ -12,7 +12,7 @@ from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
 from hgs_nerfstudio.geometry.world import normalising
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.reports.top_view import top_view
-from hgs_nerfstudio.runtime.devices import best_device
+from hgs_nerfstudio.runtime.devices import usable_device
 from hgs_nerfstudio.runtime.outputs import one_output
 from hgs_nerfstudio.scene.coverage import check_training_frames
 from hgs_nerfstudio.scene.frame import Frame, cameras_of, series_of
@@ -65,8 +65,8 @@ def describe_scene(scene: Scene, picture: Path, overwrite: bool) -> Iterator[str
     yield f"Masks: on {masked} training frames; {1 - kept:.1%} of pixels are hidden"
     to_nerfstudio = normalising(cameras_of(scene.train))
     own_cloud = partial(scene_cloud, scene, to_nerfstudio)
-    recording, seed = seed_in_metres(scene, to_nerfstudio, lite_seed(), best_device(), own_cloud)
-    yield f"Poses: they agree with the images. {recording.adjustment or 'They need no adjusting.'}"
+    recording, seed = seed_in_metres(scene, to_nerfstudio, lite_seed(), usable_device(), own_cloud)
+    yield f"Poses: they agree with the images, {'once adjusted' if recording.adjustment else 'as they are'}"
     yield f"Scale: {recording.from_dataset.scale:.4g} m a unit, {'given' if scene.metres_per_unit else 'estimated'}"
     keyframes = keyframes_of(recording.scene.train, seed)
     yield describe_ground(find_ground(keyframes, seed.cloud.points), keyframes)

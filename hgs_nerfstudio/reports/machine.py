@@ -16,7 +16,7 @@ from hgs_nerfstudio.masking.config import MaskConfig
 from hgs_nerfstudio.raster import Gaussians, Settings, rasterize
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.colmap import uses_gpu
-from hgs_nerfstudio.runtime.devices import describe_device, has_usable_gpu
+from hgs_nerfstudio.runtime.devices import describe_device, usable_device
 
 TRIAL_CAMERA = Camera(np.eye(4), 32, 32, 32.5, 32.5, 64, 64)
 # What each needs from Hugging Face, and a file to look for.
@@ -48,7 +48,7 @@ def _try_compact_enhancer(device: torch.device) -> None:
 
 def describe_machine() -> Iterator[str]:
     """Raises after its last line if something is not ready."""
-    device, failures = torch.device("cuda" if has_usable_gpu() else "cpu"), []
+    device, failures = usable_device(), []
     yield describe_device(device)
     trials: dict[str, Callable[[torch.device], None]] = {
         "Rasteriser": _try_rasteriser,

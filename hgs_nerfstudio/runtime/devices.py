@@ -16,6 +16,10 @@ def has_usable_gpu() -> bool:
     return torch.cuda.is_available() and card_fault() is None
 
 
+def usable_device() -> torch.device:
+    return torch.device("cuda" if has_usable_gpu() else "cpu")
+
+
 def describe_device(device: torch.device) -> str:
     """With the reason, if this is the CPU for want of a card that torch can use."""
     if device.type == "cuda":
@@ -26,14 +30,14 @@ def describe_device(device: torch.device) -> str:
 
 
 @cache
-def _announced(kind: str) -> torch.device:
-    say(describe_device(torch.device(kind)))
-    return torch.device(kind)
+def _announced(device: torch.device) -> torch.device:
+    say(describe_device(device))
+    return device
 
 
 def best_device() -> torch.device:
     """It is named the first time that it is asked for."""
-    return _announced("cuda" if has_usable_gpu() else "cpu")
+    return _announced(usable_device())
 
 
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
