@@ -135,7 +135,10 @@ def test_steps_on_the_pretend_gpu_move_the_gaussians_as_the_cpus_do(street, tmp_
 
 
 @pytest.mark.parametrize("camera_optimizer", ["off", "SO3xR3"])
-def test_a_step_on_the_pretend_gpu_waits_for_it_at_most_three_times(gpu, street, tmp_path, camera_optimizer):
+def test_a_step_on_the_pretend_gpu_waits_for_it_at_most_three_times(
+    gpu, street, tmp_path, camera_optimizer, monkeypatch
+):
+    monkeypatch.setattr("hgs_nerfstudio.splats.priors.SETTLING_STEPS", 2)
     config = tiny_config(
         1000, pipeline__refinement__start=0, pipeline__refinement__share=0.5, pipeline__model__warmup_length=20_000
     )
