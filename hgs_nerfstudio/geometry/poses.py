@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.geometry import quaternions
-from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.camera import RIGID_TOLERANCE, Camera
 
 ROTATION_WEIGHT = 10.0
 
@@ -15,6 +15,14 @@ def pose_from(rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation, position
     return pose
+
+
+def nearest_rigid(pose: np.ndarray) -> np.ndarray:
+    """A pose whose numbers were rounded, with an exact rotation again."""
+    left, stretches, right = np.linalg.svd(pose[:3, :3])
+    if np.abs(stretches - 1).max() > 2 * RIGID_TOLERANCE or np.linalg.det(pose[:3, :3]) < 0:
+        raise ValueError("a pose in it is scaled, sheared or mirrored")
+    return pose_from(left @ right, pose[:3, 3])
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -26,6 +34,14 @@ def interpolate(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
     turn = Rotation.from_matrix(start[:3, :3].T @ end[:3, :3]).as_rotvec()
     rotation = start[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
     return pose_from(rotation, start[:3, 3] + share * (end[:3, 3] - start[:3, 3]))
+
+
+def pose_at(times: np.ndarray, poses: np.ndarray, time: float) -> np.ndarray:
+    """Between [N, 4, 4] poses at rising times. Beyond their ends, the first or the last step goes on."""
+    if len(times) == 1:
+        return poses[0]
+    after = int(np.searchsorted(times, time).clip(1, len(times) - 1))
+    return interpolate(poses[after - 1], poses[after], (time - times[after - 1]) / (times[after] - times[after - 1]))
 
 
 class PoseIndex:

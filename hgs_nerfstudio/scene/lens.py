@@ -86,3 +86,9 @@ def checked_lens(lens: Lens, source: Path) -> Lens:
             f"{source} has a {lens.model} camera with parameters {lens.params}, which is not valid. Mend it."
         )
     return lens
+
+
+def opencv_pinhole(matrix: np.ndarray, size: tuple[int, int], source: Path) -> Lens:
+    """From a 3×3 camera matrix by which pixel centres lie at whole numbers."""
+    fx, fy, cx, cy = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
+    return checked_lens(Lens("PINHOLE", *size, (fx, fy, cx + 0.5, cy + 0.5)), source)

@@ -9,7 +9,7 @@ from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.files import subfolders
 from hgs_nerfstudio.scene.generated_masks import with_generated_masks
-from hgs_nerfstudio.scene.layouts import challenge, colmap_project, euvs, para_lane, transforms
+from hgs_nerfstudio.scene.layouts import challenge, colmap_project, euvs, kitti_raw, para_lane, transforms
 from hgs_nerfstudio.scene.photo_sizes import at_file_sizes, read_headers, stood_upright
 from hgs_nerfstudio.scene.pose_faults import wild_frames
 from hgs_nerfstudio.scene.rigs import with_vehicles
@@ -20,7 +20,7 @@ from hgs_nerfstudio.scene.splits import choose_splits
 MAX_FRAMES = 50_000
 MAX_WRAPPERS = 3
 # The first that recognises a folder reads it.
-LAYOUTS = (para_lane, challenge, euvs, transforms, colmap_project)
+LAYOUTS = (para_lane, challenge, euvs, transforms, colmap_project, kitti_raw)
 
 
 def find_scenes(folder: Path, depth: int = MAX_WRAPPERS) -> Iterator[Path]:

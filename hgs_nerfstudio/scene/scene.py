@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from hgs_nerfstudio.geometry.world import Similarity, normalising
 from hgs_nerfstudio.scene.frame import Frame, by_name, cameras_of
+from hgs_nerfstudio.scene.sweeps import Sweep, sweeps_taken_with
+from hgs_nerfstudio.scene.tracklets import Tracklet
 
 
 class CloudFile(NamedTuple):
@@ -31,10 +33,18 @@ class Scene:
     """Frames whose poses cannot be used with the others."""
     fixes_target_sizes: bool = False
     """Whether targets are rendered at their cameras' size, whatever their photographs' is."""
+    sweeps: Sequence[Sweep] = ()
+    """Its lidar's, in order of time, whether they may train or not."""
+    tracks: Sequence[Tracklet] = ()
 
     @property
     def frames(self) -> list[Frame]:
         return by_name([*self.train, *self.targets, *self.spare])
+
+    @property
+    def training_sweeps(self) -> list[Sweep]:
+        """Those of the instants at which a training frame was taken."""
+        return sweeps_taken_with(self.sweeps, self.train, self.frames)
 
     def cloud_files(self, kind: str) -> list[Path]:
         """Those that no target traversal alone went into."""
@@ -59,7 +69,12 @@ class Scene:
     def transformed(self, change: Similarity) -> "Scene":
         """Cloud files stay in the dataset's frame."""
         metres_per_unit = self.metres_per_unit and self.metres_per_unit / change.scale
-        return replace(self.mapped(lambda frame: frame.transformed(change)), metres_per_unit=metres_per_unit)
+        return replace(
+            self.mapped(lambda frame: frame.transformed(change)),
+            metres_per_unit=metres_per_unit,
+            sweeps=[sweep.transformed(change) for sweep in self.sweeps],
+            tracks=[track.transformed(change) for track in self.tracks],
+        )
 
     def normalised(self) -> tuple["Scene", Similarity]:
         """The scene in nerfstudio's frame, and the way there."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.geometry.camera import flip_axes
-from hgs_nerfstudio.geometry.poses import pose_from
+from hgs_nerfstudio.geometry.poses import nearest_rigid
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.files import ImageFinder
 from hgs_nerfstudio.scene.frame import Frame, Mask
@@ -76,11 +76,10 @@ def _frame(entry: Entry, name: str, photograph: Path, size: tuple[int, int], fin
             f"In {source}, the camera of {name} {fault}. A transform_matrix is a rigid camera-to-world pose, row by "
             "row, with x right, y up and z back."
         )
-    left, _, right = np.linalg.svd(camera.rotation)
     mask = finder.photo(source.parent / clean_name(fields["mask_path"])) if fields.get("mask_path") else None
     return Frame(
         name,
-        camera.at(pose_from(left @ right, camera.position)),
+        camera.at(nearest_rigid(camera.pose)),
         lens,
         photograph,
         None if mask is None else Mask(mask, bright_hides=False),
