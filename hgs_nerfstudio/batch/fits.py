@@ -16,7 +16,7 @@ from hgs_nerfstudio.runtime.options import flattened
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.options import SceneOptions
-from hgs_nerfstudio.scene.reader import find_scenes
+from hgs_nerfstudio.scene.reader import entries_in, find_scenes
 from hgs_nerfstudio.scene.scene import Scene
 
 MAX_DEPTH = 5
@@ -45,9 +45,19 @@ def _frames_key(frames: list[Frame]) -> str:
     )
 
 
+def _lidar_and_tracks_key(scene: Scene) -> str:
+    sweeps = scene.training_sweeps
+    return storage.digest(
+        storage.files_digest(dict.fromkeys(sweep.returns.path for sweep in sweeps)),
+        [(sweep.timestamp, sweep.pose.tolist()) for sweep in sweeps],
+        [(track.size.tolist(), track.times.tolist(), track.poses.tolist()) for track in scene.tracks],
+    )
+
+
 def _scene_key(scene: Scene) -> str:
     clouds = {kind: storage.files_digest(scene.cloud_files(kind)) for kind in scene.clouds}
-    return storage.digest(_frames_key([*scene.train]), _frames_key([*scene.targets]), scene.metres_per_unit, clouds)
+    frames = _frames_key([*scene.train]), _frames_key([*scene.targets])
+    return storage.digest(*frames, scene.metres_per_unit, clouds, _lidar_and_tracks_key(scene))
 
 
 class Fit(NamedTuple):
@@ -92,9 +102,9 @@ def read_dataset(
     roots = list(find_scenes(data.resolve(), MAX_DEPTH)) if data.is_dir() else []
     if not roots:
         raise HgsError(f"There is no scene in {data}. Give a scene's folder, or a folder of scenes.")
-    for root in roots:
-        name = root.name if root == data.resolve() else root.relative_to(data.resolve()).as_posix()
-        options = SceneOptions(root, downscale_factor=downscale_factor)
+    for entry in entries_in(roots):
+        name = entry.path_below(data.resolve())
+        options = SceneOptions(entry.root, downscale_factor=downscale_factor, scene_name=entry.in_tables)
         try:
             yield name, options, options.read()
         except HgsError as error:

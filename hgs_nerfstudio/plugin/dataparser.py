@@ -50,4 +50,6 @@ class StreetDataParser(DataParser):
         return outputs_for(scene.train if split == "train" else scene.targets or scene.train, to_nerfstudio)
 
 
-street_data = DataParserSpecification(StreetDataParserConfig(), "Para-Lane, EUVS, challenge, COLMAP or transforms.json")
+street_data = DataParserSpecification(
+    StreetDataParserConfig(), "Para-Lane, EUVS, challenge, KITTI, nuScenes, 123D, COLMAP or transforms.json"
+)

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 from nerfstudio.cameras.cameras import CameraType
 from nerfstudio.data.dataparsers.base_dataparser import DataParserConfig, DataparserOutputs
+from nerfstudio.data.dataparsers.nuscenes_dataparser import NuScenesDataParserConfig
 
 from hgs_nerfstudio.errors import reading
 from hgs_nerfstudio.geometry.cloud import Cloud
-from hgs_nerfstudio.geometry.world import Similarity
+from hgs_nerfstudio.geometry.world import Similarity, normalising
 from hgs_nerfstudio.plugin.cameras import from_nerfstudio_camera
+from hgs_nerfstudio.plugin.stock_nuscenes import read_nuscenes
 from hgs_nerfstudio.plugin.stored_options import restored_dataparser
-from hgs_nerfstudio.scene.frame import Frame, Mask
+from hgs_nerfstudio.scene.frame import Frame, Mask, cameras_of
 from hgs_nerfstudio.scene.held_out import is_named_for_evaluation
 from hgs_nerfstudio.scene.layouts.transforms_lens import DISTORTION_KEYS, nerfstudio_lens
 from hgs_nerfstudio.scene.names import names_for
@@ -45,6 +47,9 @@ def _frames(outputs: DataparserOutputs, to_dataset: Similarity) -> dict[Path, Fr
 
 
 def read_stock_scene(config: DataParserConfig) -> StockScene:
+    if isinstance(config, NuScenesDataParserConfig):
+        scene = read_nuscenes(config)
+        return StockScene(scene, normalising(cameras_of(scene.train)), None)
     parser, name = config.setup(), type(config).__name__
     held_out: dict[Path, Frame] = {}
     with reading(config.data, f"Check that it is a scene for {name}.", AssertionError, RuntimeError):

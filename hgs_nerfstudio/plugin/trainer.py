@@ -89,6 +89,9 @@ class HybridTrainerConfig(TrainerConfig):
         data = Path(config.data or manager.data or manager.dataparser.data)
         # Some of nerfstudio's dataparsers take a scene's name here.
         manager.data = manager.dataparser.data = data.resolve() if data.exists() else data
+        for name in ("data_dir", "mask_dir"):
+            if folder := getattr(manager.dataparser, name, None):
+                setattr(manager.dataparser, name, folder.resolve())
         # With no `data`, the viewer saves camera paths in the run.
         config.data, config.output_dir = None, config.output_dir.resolve()
         if enhancer.model not in ("compact", "none") and Path(enhancer.model).is_dir():

@@ -1,7 +1,9 @@
 """Finding and reading a scene's files as users have them."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from hgs_nerfstudio.errors import reading
 from hgs_nerfstudio.imaging.images import is_image
@@ -17,6 +19,11 @@ def content_lines(path: Path) -> list[tuple[int, str]]:
     with reading(path, "It must be UTF-8 text."):
         lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
     return [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
+
+
+def read_json(path: Path, remedy: str) -> Any:
+    with reading(path, remedy):
+        return json.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -37,6 +37,11 @@ class Lens(NamedTuple):
         fx, fy, cx, cy = self._pinhole_and_distortion()[0]
         return Camera(pose, fx, fy, cx, cy, self.width, self.height)
 
+    def from_whole_centres(self) -> "Lens":
+        """For one with two focal lengths, calibrated as by OpenCV, whose pixel centres lie at whole numbers."""
+        fx, fy, cx, cy, *distortion = self.params
+        return self._replace(params=(fx, fy, cx + 0.5, cy + 0.5, *distortion))
+
     def project(self, rays: np.ndarray) -> np.ndarray:
         """[N, 3] directions of unit depth to [N, 2] pixels."""
         if self.model not in (BROWN, BROWN_FISHEYE):
@@ -91,4 +96,4 @@ def checked_lens(lens: Lens, source: Path) -> Lens:
 def opencv_pinhole(matrix: np.ndarray, size: tuple[int, int], source: Path) -> Lens:
     """From a 3×3 camera matrix by which pixel centres lie at whole numbers."""
     fx, fy, cx, cy = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
-    return checked_lens(Lens("PINHOLE", *size, (fx, fy, cx + 0.5, cy + 0.5)), source)
+    return checked_lens(Lens("PINHOLE", *size, (fx, fy, cx, cy)).from_whole_centres(), source)

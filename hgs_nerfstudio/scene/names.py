@@ -14,6 +14,7 @@ _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _UNIX_TIME = re.compile(r"(?<!\d)(1\d{9})(?:\.(\d+)|(\d{3}|\d{6}|\d{9}))(?!\d)")
 # Any time in seconds is below this. So many milliseconds since 1970 had passed in 1973.
 _MAX_SECONDS = 1e11
+MICROSECOND = 1e-6
 
 
 def clean_name(name: str) -> str:

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 @dataclass
 class SceneOptions:
     data: Path = Path()
-    """The scene's folder: Para-Lane, EUVS, the challenge layout, a COLMAP project, or one with a transforms.json."""
+    """The scene's folder: Para-Lane, EUVS, the challenge layout, KITTI, nuScenes, a 123D log, a COLMAP project, or one
+    with a transforms.json."""
     train: tuple[str, ...] = ()
     """What trains: traversals (clip_0), cameras, or patterns for image names. By default the layout's own split, or
     Para-Lane's first clip."""
@@ -21,10 +22,18 @@ class SceneOptions:
     """Shrink every image by this factor."""
     metres_per_unit: float | None = None
     """The scale of the poses. By default the layout's, or else an estimate from the cameras' height."""
+    scene_name: str = ""
+    """Which scene, where the folder holds several: scene-0061 in nuScenes, or a drive's own folder."""
 
     def read(self, generated_masks: Path | None = None) -> "Scene":
         from hgs_nerfstudio.scene.reader import read_scene
 
         return read_scene(
-            self.data, self.train, self.target, self.downscale_factor, self.metres_per_unit, generated_masks
+            self.data,
+            self.train,
+            self.target,
+            self.downscale_factor,
+            self.metres_per_unit,
+            generated_masks,
+            self.scene_name,
         )

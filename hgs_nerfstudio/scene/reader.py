@@ -1,15 +1,27 @@
 """From a folder to a Scene."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.scene.choice import Entry, chosen_entry
 from hgs_nerfstudio.scene.files import subfolders
 from hgs_nerfstudio.scene.generated_masks import with_generated_masks
-from hgs_nerfstudio.scene.layouts import challenge, colmap_project, euvs, kitti_raw, para_lane, transforms
+from hgs_nerfstudio.scene.layouts import (
+    arrow_log,
+    challenge,
+    colmap_project,
+    euvs,
+    kitti_odometry,
+    kitti_raw,
+    nuscenes,
+    para_lane,
+    transforms,
+)
 from hgs_nerfstudio.scene.photo_sizes import at_file_sizes, read_headers, stood_upright
 from hgs_nerfstudio.scene.pose_faults import wild_frames
 from hgs_nerfstudio.scene.rigs import with_vehicles
@@ -20,7 +32,7 @@ from hgs_nerfstudio.scene.splits import choose_splits
 MAX_FRAMES = 50_000
 MAX_WRAPPERS = 3
 # The first that recognises a folder reads it.
-LAYOUTS = (para_lane, challenge, euvs, transforms, colmap_project, kitti_raw)
+LAYOUTS = (para_lane, challenge, euvs, transforms, colmap_project, kitti_raw, kitti_odometry, nuscenes, arrow_log)
 
 
 def find_scenes(folder: Path, depth: int = MAX_WRAPPERS) -> Iterator[Path]:
@@ -32,22 +44,33 @@ def find_scenes(folder: Path, depth: int = MAX_WRAPPERS) -> Iterator[Path]:
             yield from find_scenes(path, depth - 1)
 
 
-def read_layout(data: Path) -> Scene:
-    """The frames as the scene's files give them, in the layout's own splits."""
+def _layout_of(root: Path) -> ModuleType:
+    return next(layout for layout in LAYOUTS if layout.recognises(root))
+
+
+def entries_in(roots: Iterable[Path]) -> Iterator[Entry]:
+    """One for each of these folders, or for each scene of its tables."""
+    for root in roots:
+        names = nuscenes.scene_names(root) if _layout_of(root) is nuscenes else [""]
+        yield from (Entry(root, name) for name in names)
+
+
+def read_layout(data: Path, name: str = "") -> Scene:
+    """The frames as the scene's files give them, in the layout's own splits. `name` picks one of several scenes."""
     if not data.exists():
         raise HgsError(f"{data} does not exist. Give --data the scene's folder.")
     if data.is_file() and data.suffix.lower() == ".json":
         return _counted(transforms.read_files(data))
-    roots = list(find_scenes(data))
-    if len(roots) > 1:
-        raise HgsError(f"{data} holds {len(roots)} scenes. Give --data one of them, such as {roots[0]}.")
-    if not roots:
+    entries = list(entries_in(find_scenes(data)))
+    if not entries:
         raise HgsError(
-            f"{data} has no camera poses: it is not Para-Lane, EUVS, the challenge layout, a COLMAP project or a "
+            f"{data} has no camera poses: it is not Para-Lane, EUVS, the challenge layout, KITTI, nuScenes, a 123D "
+            "log, a COLMAP project or a "
             "transforms.json. To make poses from frames or a video, run `ns-process-data images --data FOLDER "
             "--output-dir SCENE` or `ns-process-data video --data FILE --output-dir SCENE`."
         )
-    return _counted(next(layout for layout in LAYOUTS if layout.recognises(roots[0])).read(roots[0]))
+    root, in_tables = chosen_entry(entries, data, name)
+    return _counted(nuscenes.read(root, in_tables) if in_tables else _layout_of(root).read(root))
 
 
 def _counted(scene: Scene) -> Scene:
@@ -87,11 +110,12 @@ def read_scene(
     downscale_factor: float = 1,
     metres_per_unit: float | None = None,
     generated_masks: Path | None = None,
+    name: str = "",
 ) -> Scene:
     """Recognise the layout and read it, in the dataset's own frame. Generated masks are in the cache by default."""
     if not 1 <= downscale_factor < float("inf"):
         raise HgsError(f"--downscale-factor is {downscale_factor}; it must be at least 1.")
-    scene = read_layout(data)
+    scene = read_layout(data, name)
     scale = scene.metres_per_unit if metres_per_unit is None else metres_per_unit
     if scale is not None and not 0 < scale < float("inf"):
         raise HgsError(f"The scale of {scene.root} is given as {scale} metres a unit; it must be positive.")

@@ -36,6 +36,8 @@ class Scene:
     sweeps: Sequence[Sweep] = ()
     """Its lidar's, in order of time, whether they may train or not."""
     tracks: Sequence[Tracklet] = ()
+    name: str = ""
+    """Which of its folder's scenes it is, where several share their files."""
 
     @property
     def frames(self) -> list[Frame]:

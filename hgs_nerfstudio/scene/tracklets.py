@@ -1,7 +1,9 @@
 """The objects that a dataset has labelled, each with its box over time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +19,16 @@ LABEL_ERROR = 0.5
 # It also moves if it covers this many metres, however slowly.
 SURE_TRAVEL = 3.0
 # In seconds: how long before its first label and after its last an object is there, since cameras fire in turn.
-LEEWAY = 0.06
+LEEWAY = 0.11
+
+
+class Label(NamedTuple):
+    """One object at one instant, in metres."""
+
+    id: str
+    kind: str
+    time: float
+    box: Box
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +45,6 @@ class Tracklet:
     moves: bool
     """Whether it does at any time. One that waits at a light and then drives off does."""
 
-    @staticmethod
-    def of(id: str, kind: str, times: Sequence[float], boxes: Sequence[Box]) -> "Tracklet":
-        """From labels in metres, in any order."""
-        rising, order = np.unique(times, return_index=True)
-        poses = np.stack([boxes[index].pose for index in order])
-        size = np.median([box.size for box in boxes], axis=0)
-        if not all(np.isfinite(values).all() for values in (rising, poses, size)):
-            raise ValueError(f"the boxes of {kind} {id} have numbers that are not finite")
-        return Tracklet(id, kind, size, rising, poses, _moves(rising, poses[:, :3, 3], size[0]))
-
     def box_at(self, time: float) -> Box | None:
         """Between its labels, or None while it has none."""
         if not self.times[0] - LEEWAY <= time <= self.times[-1] + LEEWAY:
@@ -59,6 +60,24 @@ def _moves(times: np.ndarray, places: np.ndarray, length: float) -> bool:
     needed = np.maximum(max(LABEL_ERROR, MIN_LENGTHS * length), MIN_SPEED * (times[later] - times))
     is_brisk = np.linalg.norm(places[later] - places, axis=1) > needed
     return bool(is_brisk.any() or np.linalg.norm(places - places[0], axis=1).max() > SURE_TRAVEL)
+
+
+def _joined(labels: Sequence[Label]) -> Tracklet:
+    first = labels[0]
+    times, order = np.unique([label.time for label in labels], return_index=True)
+    poses = np.stack([labels[index].box.pose for index in order])
+    size = np.median([label.box.size for label in labels], axis=0)
+    if not all(np.isfinite(values).all() for values in (times, poses, size)):
+        raise ValueError(f"the boxes of {first.kind} {first.id} have numbers that are not finite")
+    return Tracklet(first.id, first.kind, size, times, poses, _moves(times, poses[:, :3, 3], size[0]))
+
+
+def tracklets_of(labels: Iterable[Label]) -> list[Tracklet]:
+    """One for each id. The labels may come in any order."""
+    by_id = defaultdict(list)
+    for label in labels:
+        by_id[label.id].append(label)
+    return list(map(_joined, by_id.values()))
 
 
 def moving_boxes(tracks: Iterable[Tracklet], time: float) -> list[Box]:

@@ -39,6 +39,7 @@ def encode_recording(recording: Recording) -> str:
 
     fields = {
         "layout": scene.layout,
+        "name": scene.name,
         "from_dataset": vars(recording.from_dataset),
         "nerfstudio_unit": recording.nerfstudio_unit,
         "adjustment": recording.adjustment._asdict(),
@@ -71,7 +72,7 @@ def decode_recording(text: str | bytes, root: Path, generated_masks: Path) -> Re
     train, targets, spare = (list(map(frame, stored[split])) for split in SPLITS)
     change = stored["from_dataset"]
     return Recording(
-        Scene(root, stored["layout"], train, targets, spare, metres_per_unit=1.0),
+        Scene(root, stored["layout"], train, targets, spare, metres_per_unit=1.0, name=stored.get("name", "")),
         Similarity(np.array(change["rotation"]), np.array(change["origin"]), change["scale"]),
         stored["nerfstudio_unit"],
         Adjustment(**stored["adjustment"]),

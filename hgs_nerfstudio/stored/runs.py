@@ -32,6 +32,12 @@ def shrinkage_of(manager_options: Any) -> float:
     ) / manager_options.camera_res_scale_factor
 
 
+def _data_of(manager_options: Any) -> Path:
+    """nuscenes-data has a scene's name there, and its folder in an option of its own."""
+    data = Path(manager_options.data)
+    return data if data.exists() else getattr(manager_options.dataparser, "data_dir", data)
+
+
 def stored_recording(state: State, run: Path, manager_options: Any, read_unsettled: Callable[[], Scene]) -> Recording:
     """The frames that a run was trained on, with their files at the options' `data`, and at the options' size.
 
@@ -41,7 +47,7 @@ def stored_recording(state: State, run: Path, manager_options: Any, read_unsettl
     if format_of(state, run) == 1:
         return format_1.migrated_recording(state, read_unsettled(), run, shrinkage)
     extras, masks = state[PIPELINE_EXTRAS], run / generated_masks.FOLDER
-    recording = recording_at(extras["recording"], Path(extras["scene_root"]), Path(manager_options.data), masks)
+    recording = recording_at(extras["recording"], Path(extras["scene_root"]), _data_of(manager_options), masks)
     return replace(recording, scene=recording.scene.mapped(lambda frame: frame.shrunk(shrinkage / extras["shrinkage"])))
 
 

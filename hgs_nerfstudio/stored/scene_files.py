@@ -8,7 +8,9 @@ import numpy as np
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.scene.files import ImageFinder
 from hgs_nerfstudio.scene.frame import Frame, Mask
+from hgs_nerfstudio.scene.layouts import arrow_log
 from hgs_nerfstudio.scene.reader import LAYOUTS, read_layout
+from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.stored.recording_json import decode_recording
 from hgs_nerfstudio.street.recording import Recording
 
@@ -28,7 +30,7 @@ def _checked_root(recording: Recording, data: Path) -> Path:
     """The scene's folder at or below `data`, which must hold every training camera."""
     if recording.scene.layout not in (layout.NAME for layout in LAYOUTS):
         return folder_of(data)
-    scene = read_layout(data)
+    scene = read_layout(data, recording.scene.name)
     places: dict[str, list[np.ndarray]] = {}
     for frame in (*scene.frames, *scene.left_out):
         places.setdefault(frame.stem, []).append(recording.from_dataset.points(frame.camera.position))
@@ -37,6 +39,15 @@ def _checked_root(recording: Recording, data: Path) -> Path:
         if not any(np.linalg.norm(place - frame.camera.position) < tolerance for place in places.get(frame.stem, [])):
             raise other_cameras(data)
     return scene.root
+
+
+def _with_unpacked_pictures(scene: Scene) -> Scene:
+    """A 123D log's lie in the cache or in another dataset. Where they have gone, reading the log finds them again."""
+    is_whole = all(frame.path.is_file() for frame in scene.frames)
+    if scene.layout != arrow_log.NAME or is_whole or not arrow_log.recognises(scene.root):
+        return scene
+    paths = {frame.stem: frame.path for frame in arrow_log.read(scene.root).frames}
+    return scene.mapped(lambda frame: replace(frame, path=paths.get(frame.stem, frame.path)))
 
 
 def recording_at(text: str | bytes, trained_root: Path | None, data: Path, generated_masks: Path) -> Recording:
@@ -56,4 +67,4 @@ def recording_at(text: str | bytes, trained_root: Path | None, data: Path, gener
     def with_files(frame: Frame) -> Frame:
         return replace(frame, path=finder.photo(frame.path), mask=found(frame.mask), sky=found(frame.sky))
 
-    return replace(recording, scene=recording.scene.mapped(with_files))
+    return replace(recording, scene=_with_unpacked_pictures(recording.scene.mapped(with_files)))

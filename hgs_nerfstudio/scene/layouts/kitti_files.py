@@ -1,12 +1,13 @@
 """What KITTI's raw drives and its odometry sequences share: numbered files, calibration and rectified cameras."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.geometry.poses import nearest_rigid, pose_from
+from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.files import content_lines
 from hgs_nerfstudio.scene.frame import Frame
@@ -28,6 +29,17 @@ def numbered_files(folder: Path, suffixes: Collection[str]) -> dict[int, Path]:
             int(file.stem): file for file in files if file.stem.isdecimal() and file.suffix.lower() == suffix
         } | found
     return dict(sorted(found.items()))
+
+
+def photographs_in(folders: dict[int, Path]) -> dict[int, dict[int, Path]]:
+    """By camera and frame, for the cameras that have any."""
+    found = {camera: numbered_files(folder, images.SUFFIXES) for camera, folder in folders.items()}
+    if not any(found.values()):
+        raise HgsError(
+            f"{folders[COLOUR_CAMERAS[0]]} holds no pictures, and nor does another camera's folder. Download the "
+            "colour pictures, and unpack them there."
+        )
+    return {camera: files for camera, files in found.items() if files}
 
 
 def numbers_in(text: str, count: int, place: str) -> np.ndarray:
@@ -70,7 +82,7 @@ def camera_frames(
     projection_key: str,
     size: tuple[int, int],
     poses: dict[int, np.ndarray],
-    time_of: Callable[[int], float],
+    times: dict[int, float],
 ) -> list[Frame]:
     """`poses` are those of the rectified camera 0, from whose frame the calibration's projections start."""
     projection = calibration.matrix(projection_key, 3, 4)
@@ -79,7 +91,7 @@ def camera_frames(
     if unposed := [path for number, path in photographs.items() if number not in poses]:
         say(f"{len(unposed)} pictures, such as {unposed[0]}, have no pose and are left out.")
     return [
-        Frame(f"{sensor}/{path.name}", lens.pinhole(poses[n] @ mount), lens, path, sensor=sensor, timestamp=time_of(n))
+        Frame(f"{sensor}/{path.name}", lens.pinhole(poses[n] @ mount), lens, path, sensor=sensor, timestamp=times[n])
         for n, path in photographs.items()
         if n in poses
     ]

@@ -9,12 +9,11 @@ from scipy.spatial.transform import Rotation
 from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.geometry.box import Box
 from hgs_nerfstudio.geometry.poses import pose_from
-from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.files import content_lines
 from hgs_nerfstudio.scene.layouts import kitti_files
 from hgs_nerfstudio.scene.layouts.kitti_files import CAMERAS, UNCHANGED, Calibration, numbered_files
 from hgs_nerfstudio.scene.scene import Scene
-from hgs_nerfstudio.scene.tracklets import Tracklet
+from hgs_nerfstudio.scene.tracklets import Label, Tracklet, tracklets_of
 
 NAME = "KITTI raw"
 TIMES, TRACKS = "timestamps.txt", "tracklet_labels.xml"
@@ -91,37 +90,32 @@ def _tracks(path: Path, lidar_poses: dict[int, np.ndarray], times: dict[int, flo
         centre = values(label, "tx", "ty", "tz") + turn[:, 2] * size[2] / 2
         return Box(lidar_poses[number] @ pose_from(turn, centre), size)
 
-    tracks = []
+    labels = []
     with reading(path, "Download it again, or delete it to do without tracks.", ElementTree.ParseError):
         for index, item in enumerate(ElementTree.parse(path).findall("tracklets/item")):
-            size, labels = values(item, "l", "w", "h"), item.findall("poses/item")
-            numbered = enumerate(labels, int(item.findtext("first_frame", "")))
-            boxes = {times[n]: box(label, size, n) for n, label in numbered if n in lidar_poses and n in times}
-            if boxes:
-                tracks.append(
-                    Tracklet.of(str(index), item.findtext("objectType", ""), list(boxes), list(boxes.values()))
-                )
-    return tracks
+            kind, size = item.findtext("objectType", ""), values(item, "l", "w", "h")
+            for number, label in enumerate(item.findall("poses/item"), int(item.findtext("first_frame", ""))):
+                if number in lidar_poses and number in times:
+                    labels.append(Label(str(index), kind, times[number], box(label, size, number)))
+        return tracklets_of(labels)
 
 
 def read(root: Path) -> Scene:
     if root.resolve().name.endswith("_extract"):
         raise HgsError(f"{root} is unsynced and unrectified. Download the drive's synced+rectified data, named _sync.")
-    found = {camera: numbered_files(root / _sensor(camera) / "data", images.SUFFIXES) for camera in CAMERAS}
-    photographs = {camera: files for camera, files in found.items() if files}
-    if not photographs:
-        raise HgsError(f"{root / 'image_02/data'} holds no pictures, nor does another camera. Unpack the drive again.")
+    photographs = kitti_files.photographs_in({camera: root / _sensor(camera) / "data" for camera in CAMERAS})
     cameras, lidar_to_camera = _calibration(root, "cam_to_cam"), _calibration(root, "velo_to_cam").pose("R", "T")
     lidar_mount = np.linalg.inv(_calibration(root, "imu_to_velo").pose("R", "T"))
     camera_mount = np.linalg.inv(cameras.pose("R_rect_00") @ lidar_to_camera)
     lidar_poses = {number: pose @ lidar_mount for number, pose in _gps_poses(root).items()}
     poses = {number: pose @ camera_mount for number, pose in lidar_poses.items()}
-    by_camera, times = {}, {}
+    by_camera = {}
+    times: dict[int, float] = {}
     for camera, files in photographs.items():
         clock = _clock(root, _sensor(camera), list(files))
         width, height = cameras.matrix(f"S_rect_{camera:02d}", 2).round().astype(int).tolist()
         by_camera[camera] = kitti_files.camera_frames(
-            _sensor(camera), files, cameras, f"P_rect_{camera:02d}", (width, height), poses, clock.__getitem__
+            _sensor(camera), files, cameras, f"P_rect_{camera:02d}", (width, height), poses, clock
         )
         times |= clock
     train, spare = kitti_files.colour_and_spare(by_camera, root)

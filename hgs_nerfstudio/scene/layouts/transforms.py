@@ -12,7 +12,7 @@ from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.geometry.camera import flip_axes
 from hgs_nerfstudio.geometry.poses import nearest_rigid
 from hgs_nerfstudio.imaging import images
-from hgs_nerfstudio.scene.files import ImageFinder
+from hgs_nerfstudio.scene.files import ImageFinder, read_json
 from hgs_nerfstudio.scene.frame import Frame, Mask
 from hgs_nerfstudio.scene.held_out import listed, split_by_lists
 from hgs_nerfstudio.scene.layouts.transforms_lens import lens_of
@@ -41,7 +41,7 @@ def _entries(source: Path) -> dict[str, Entry]:
     """By their file_path."""
     entries: dict[str, Entry] = {}
     with reading(source, REMEDY, TypeError, AttributeError):
-        shared = json.loads(source.read_text(encoding="utf-8-sig"))
+        shared = read_json(source, REMEDY)
         for own in shared.pop("frames"):
             if entries.setdefault(clean_name(own["file_path"]), Entry(source, shared, own)).own != own:
                 raise HgsError(f"{source} has two different entries for {own['file_path']}. Remove one.")
