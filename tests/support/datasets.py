@@ -126,7 +126,7 @@ def nuscenes(root, scenes, key_every=1):
             tables["ego_pose"].append({"token": token} | _placed(instant.vehicle))
             if is_key:
                 sample = {"sample_token": token}
-                tables["sample"].append({"token": token, "scene_token": name} | stamp)
+                tables["sample"].append({"token": token, "scene_token": name, "prev": ""} | stamp)
                 for van, pose in instant.boxes.items():
                     box = {"token": token + van, "instance_token": van, "size": VAN[[1, 0, 2]].tolist()}
                     tables["sample_annotation"].append(box | sample | _placed(pose))
