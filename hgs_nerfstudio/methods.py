@@ -73,7 +73,7 @@ hybrid_gs_paper = _method(
     FULL_RUN,
     HybridPipelineConfig(
         model=HybridModelConfig(street=plain_splats(), reset_alpha_every=30, rasterize_mode="classic"),
-        seed=SeedConfig(adjust_poses=False),
+        seed=SeedConfig(adjust_poses=False, lidar=False),
         refinement=RefinementConfig(rounds=0),
     ),
 )

@@ -18,6 +18,7 @@ from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import entries_in, find_scenes
 from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.seeding.lidar import Lidar
 
 MAX_DEPTH = 5
 # A result does not depend on where these point, and their contents are counted apart.
@@ -45,19 +46,10 @@ def _frames_key(frames: list[Frame]) -> str:
     )
 
 
-def _lidar_and_tracks_key(scene: Scene) -> str:
-    sweeps = scene.training_sweeps
-    return storage.digest(
-        storage.files_digest(dict.fromkeys(sweep.returns.path for sweep in sweeps)),
-        [(sweep.timestamp, sweep.pose.tolist()) for sweep in sweeps],
-        [(track.size.tolist(), track.times.tolist(), track.poses.tolist()) for track in scene.tracks],
-    )
-
-
 def _scene_key(scene: Scene) -> str:
     clouds = {kind: storage.files_digest(scene.cloud_files(kind)) for kind in scene.clouds}
     frames = _frames_key([*scene.train]), _frames_key([*scene.targets])
-    return storage.digest(*frames, scene.metres_per_unit, clouds, _lidar_and_tracks_key(scene))
+    return storage.digest(*frames, scene.metres_per_unit, clouds, Lidar(scene.training_sweeps, scene.tracks).digest())
 
 
 class Fit(NamedTuple):

@@ -25,11 +25,11 @@ def seed(
     from hgs_nerfstudio.seeding.seed import scene_cloud, seed_points
 
     if lite:
-        options = replace(lite_seed(), points=options.points, adjust_poses=options.adjust_poses)
+        options = replace(lite_seed(), points=options.points, adjust_poses=options.adjust_poses, lidar=options.lidar)
     capture, to_nerfstudio = scene.read().normalised()
     outputs = None if output is None else one_output(output, overwrite, inputs=capture.cloud_files(options.points))
     check_training_frames(capture.train)
-    cloud = seed_points(capture.train, options, best_device(), partial(scene_cloud, capture, to_nerfstudio)).cloud
+    cloud = seed_points(capture, options, best_device(), partial(scene_cloud, capture, to_nerfstudio)).cloud
     say(f"{len(cloud.points):,} {options.points} points")
     if outputs and output:
         points = to_nerfstudio.inverse().points(cloud.points.numpy())

@@ -63,13 +63,16 @@ def describe_scene(scene: Scene, picture: Path, overwrite: bool) -> Iterator[str
     kept = check_training_frames(scene.train)
     masked = sum(bool(frame.mask) for frame in scene.train)
     yield f"Masks: on {masked} training frames; {1 - kept:.1%} of pixels are hidden"
+    if scene.sweeps or scene.tracks:
+        yield f"Lidar: {len(scene.sweeps)} sweeps, of which {len(scene.training_sweeps)} train"
+        yield f"Tracks: {len(scene.tracks)}, of which {sum(track.moves for track in scene.tracks)} move"
     to_nerfstudio = normalising(cameras_of(scene.train))
     own_cloud = partial(scene_cloud, scene, to_nerfstudio)
     recording, seed = seed_in_metres(scene, to_nerfstudio, lite_seed(), usable_device(), own_cloud)
     yield f"Poses: they agree with the images, {'once adjusted' if recording.adjustment else 'as they are'}"
     yield f"Scale: {recording.from_dataset.scale:.4g} m a unit, {'given' if scene.metres_per_unit else 'estimated'}"
     keyframes = keyframes_of(recording.scene.train, seed)
-    yield describe_ground(find_ground(keyframes, seed.cloud.points), keyframes)
+    yield describe_ground(find_ground(keyframes, seed), keyframes)
     yield from _distances(recording.scene)
     # Painted from the ground up.
     cloud = seed.cloud.select(seed.cloud.points[:, 2].argsort())

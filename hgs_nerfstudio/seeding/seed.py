@@ -1,4 +1,4 @@
-"""The dense start, from posed frames alone, and its cache."""
+"""The dense start, from posed frames and any lidar, and its cache."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
@@ -16,16 +16,19 @@ from hgs_nerfstudio.geometry.world import Similarity
 from hgs_nerfstudio.kernels.threads import start_kernel_threads
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.colmap import uses_gpu
-from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.clouds import read_cloud
-from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.frame import Frame, cameras_of
 from hgs_nerfstudio.scene.layouts import euvs
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.depth_maps import depth_maps
 from hgs_nerfstudio.seeding.fusion import confirm, fuse
+from hgs_nerfstudio.seeding.lidar import Lidar
+from hgs_nerfstudio.seeding.lidar_maps import LidarMap, joined, lidar_map
 from hgs_nerfstudio.seeding.neighbours import keyframes
+from hgs_nerfstudio.seeding.scan_matching import matched_to_sweeps
 from hgs_nerfstudio.seeding.sky import with_sky
 from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
@@ -40,6 +43,8 @@ class SeedPoints(NamedTuple):
     """[h, w] maps in float16, by the index of their frame: 0 for sky, NaN where unknown."""
     poses: Tensor
     """[K, 4, 4] for each of those keyframes, the pose that the cloud and the maps belong with."""
+    returns: Tensor
+    """[N, 3] a sample of the lidar's own points, if it has joined in."""
 
     def cameras(self, frames: Sequence[Frame]) -> list[Camera]:
         """Those of the maps."""
@@ -51,7 +56,7 @@ class SeedPoints(NamedTuple):
         poses = self.poses.clone()
         poses[:, :3, 3] *= factor
         maps = {index: (values.float() / factor).half() for index, values in self.inverse_depths.items()}
-        return SeedPoints(self.cloud._replace(points=self.cloud.points * factor), maps, poses)
+        return SeedPoints(self.cloud._replace(points=self.cloud.points * factor), maps, poses, self.returns * factor)
 
 
 def small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Frame]:
@@ -59,9 +64,13 @@ def small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Fr
     return {index: frames[index].seen_by(frames[index].camera.within(config.max_image_size)) for index in chosen}
 
 
-def _assembled(cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor]) -> SeedPoints:
+def _assembled(
+    cloud: Cloud, frames: dict[int, Frame], maps: Sequence[Tensor], scanned: Sequence[LidarMap] = ()
+) -> SeedPoints:
     poses = np.stack([frame.camera.pose for frame in frames.values()])
-    return SeedPoints(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses))
+    returns = [own.points @ pose[:3, :3].T + pose[:3, 3] for own, pose in zip(scanned, poses, strict=False)]
+    world = torch.from_numpy(np.concatenate([np.zeros((0, 3)), *returns])).float()
+    return SeedPoints(cloud, dict(zip(frames, maps, strict=True)), torch.from_numpy(poses), world)
 
 
 def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SparseCloud:
@@ -73,53 +82,83 @@ def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, device: torch.devi
     return triangulate(large, workspace, config, device)
 
 
-def _reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SeedPoints:
+def _confirmed_lidar(
+    given: Sequence[Frame], posed: Sequence[Frame], lidar: Lidar, device: torch.device
+) -> list[LidarMap]:
+    """What neighbouring frames do not confirm has moved, though no track or mask says so."""
+    scanned = [lidar_map(frame, lidar) for frame in progress(given, "Lidar")]
+    maps = confirm(cameras_of(posed), [own.inverse_depth for own in scanned], device)
+    return [own._replace(inverse_depth=values) for own, values in zip(scanned, maps, strict=True)]
+
+
+def _reconstruct(
+    frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path, lidar: Lidar | None
+) -> SeedPoints:
     chosen = small_keyframes(frames, config)
-    sparse = sparse_cloud(list(chosen.values()), config, device, workspace)
-    small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(chosen.values(), sparse.poses, strict=True)]
-    if config.points == "sparse":
-        cloud, maps = Cloud.plain(sparse.points, sparse.colours), with_sky(small)
-    else:
-        maps = with_sky(small, confirm([f.camera for f in small], depth_maps(small, sparse, workspace, device), device))
-        cloud = fuse(small, maps, device)
+    small = given = list(chosen.values())
+    if lidar and config.adjust_poses:
+        small = matched_to_sweeps(given, lidar)
+    maps, scanned = [torch.full(f.camera.size[::-1], torch.nan, dtype=torch.float16) for f in small], []
+    if config.points != "lidar":
+        sparse = sparse_cloud(small, config, device, workspace)
+        small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(small, sparse.poses, strict=True)]
+    if config.points == "dense":
+        maps = confirm(cameras_of(small), depth_maps(small, sparse, workspace, device), device)
+    if lidar:
+        scanned = _confirmed_lidar(given, small, lidar, device)
+        maps = joined(maps, scanned)
+    maps = with_sky(small, maps)
+    cloud = Cloud.plain(sparse.points, sparse.colours) if config.points == "sparse" else fuse(small, maps, device)
     if len(cloud.points) < MIN_POINTS:
         raise HgsError(
             f"The depth maps of the frames near {frames[0].path} agree on only {len(cloud.points)} points. "
             "Check the poses and masks, or start from triangulated features with --pipeline.seed.points sparse."
         )
-    return _assembled(cloud.thinned(config.max_points), dict(zip(chosen, small, strict=True)), maps)
+    return _assembled(cloud.thinned(config.max_points), dict(zip(chosen, small, strict=True)), maps, scanned)
 
 
-def _cache_key(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> str:
+def _cache_key(frames: Sequence[Frame], config: SeedConfig, device: torch.device, lidar: Lidar | None = None) -> str:
     def content(frame: Frame) -> tuple:
         masks = [mask and (storage.file_digest(mask.path), mask.bright_hides) for mask in (frame.mask, frame.sky)]
         return storage.file_digest(frame.path), masks, frame.lens, frame.camera.to_dict()
 
-    return storage.digest(ALGORITHM_VERSION, uses_gpu(device), astuple(config), [content(frame) for frame in frames])
+    # Times say which sweep goes with which frame.
+    scans = lidar and (lidar.digest(), [frame.timestamp for frame in frames])
+    return storage.digest(ALGORITHM_VERSION, uses_gpu(device), astuple(config), list(map(content, frames)), scans)
 
 
-def reconstruct(frames: Sequence[Frame], config: SeedConfig, device: torch.device) -> SeedPoints:
-    """Sparse or dense points in the frames' own world, from the cache if these files and options were seen before."""
+def reconstruct(
+    frames: Sequence[Frame], config: SeedConfig, device: torch.device, lidar: Lidar | None = None
+) -> SeedPoints:
+    """Points in the frames' own world, from the cache if these files and options were seen before."""
     start_kernel_threads()
-    key = _cache_key(frames, config, device)
+    key = _cache_key(frames, config, device, lidar)
     path = storage.cache_folder() / "seeds" / f"{key}.safetensors"
     with workspace_for(key) as workspace:
         if path.is_file():
             say(f"Using the seed points cached in {path}")
         else:
-            cloud, maps, poses = _reconstruct(frames, config, device, workspace)
-            save_tensors(path, {**cloud._asdict(), "poses": poses, **{str(i): v for i, v in maps.items()}}, workspace)
+            cloud, maps, poses, returns = _reconstruct(frames, config, device, workspace, lidar)
+            numbered = {str(index): values for index, values in maps.items()}
+            save_tensors(path, {**cloud._asdict(), "poses": poses, "returns": returns, **numbered}, workspace)
     stored = read_tensors(path, "Delete it, and seeding will run again.")
-    cloud, poses = Cloud(*(stored.pop(name) for name in Cloud._fields)), stored.pop("poses")
-    return SeedPoints(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses)
+    cloud = Cloud(*(stored.pop(name) for name in Cloud._fields))
+    poses, returns = stored.pop("poses"), stored.pop("returns")
+    return SeedPoints(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses, returns)
 
 
 def seed_points(
-    frames: Sequence[Frame], config: SeedConfig, device: torch.device, own_cloud: Callable[[str], Cloud]
+    scene: Scene, config: SeedConfig, device: torch.device, own_cloud: Callable[[str], Cloud]
 ) -> SeedPoints:
     """The start that `config` asks for. `own_cloud` reads the scene's given or lidar cloud into the frames' world."""
-    if config.points in ("dense", "sparse"):
-        return reconstruct(frames, config, device)
+    frames, uses_sweeps = scene.train, config.points == "lidar" or (config.points == "dense" and config.lidar)
+    lidar = Lidar.of(scene) if uses_sweeps else None
+    if lidar:
+        say(f"Using {len(lidar.sweeps)} of the {len(scene.sweeps)} lidar sweeps: those taken with a training frame.")
+    elif uses_sweeps and scene.sweeps:
+        say("The lidar is left out: none of its sweeps was taken with a training frame.")
+    if lidar or config.points in ("dense", "sparse"):
+        return reconstruct(frames, config, device, lidar)
     cloud, small = own_cloud(config.points).thinned(config.max_points), small_keyframes(frames, config)
     return _assembled(cloud, small, with_sky(list(small.values())))
 

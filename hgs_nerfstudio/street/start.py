@@ -19,7 +19,7 @@ def seed_in_metres(
 ) -> tuple[Recording, SeedPoints]:
     """`scene` is in the dataset's frame. Seeding works in nerfstudio's, since the scale may come from its points."""
     normalised = scene.transformed(to_nerfstudio)
-    seed = seed_points(normalised.train, config, device, own_cloud)
+    seed = seed_points(normalised, config, device, own_cloud)
     unit = normalised.metres_per_unit or estimate_scale(seed.cameras(normalised.train), seed.cloud.points.numpy())
     recording, seed = Recording.of(scene, to_nerfstudio, unit), seed.scaled(unit)
     recording = recording.adjusted(list(seed.inverse_depths), seed.poses.numpy())

@@ -46,9 +46,15 @@ def keyframes_of(frames: Sequence[Frame], seed: SeedPoints) -> list[Keyframe]:
     return keyframes
 
 
-def find_ground(keyframes: Sequence[Keyframe], points: Tensor) -> Ground | None:
-    """A rough fit to the seed points, and then a fit to the road's own markings. None if there is no road."""
+def find_ground(keyframes: Sequence[Keyframe], seed: SeedPoints) -> Ground | None:
+    """A fit to the lidar, or else a rough fit to the seed points and then one to the road's own markings.
+
+    None if there is no road.
+    """
     cameras, photos = [keyframe.camera for keyframe in keyframes], [keyframe.photo for keyframe in keyframes]
+    points, returns = seed.cloud.points, seed.returns.numpy()
+    if len(returns) and (height := camera_height(cameras, returns)) is not None:
+        return fit_ground(cameras, returns, height)
     height = camera_height(cameras, points.numpy())
     if height is None:
         return None
@@ -79,7 +85,7 @@ def survey_street(frames: Sequence[Frame], seed: SeedPoints, config: StreetConfi
     """Its layers hold at most `max_gaussians` in all."""
     keyframes, cloud, ground, layers = keyframes_of(frames, seed), seed.cloud, None, []
     if config.road:
-        ground = find_ground(keyframes, cloud.points)
+        ground = find_ground(keyframes, seed)
         say(describe_ground(ground, keyframes))
     if ground is not None:
         cloud = cloud.select(start.is_above_road(cloud.points, ground))
