@@ -19,6 +19,7 @@ from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import entries_in, find_scenes
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.seeding.lidar import Lidar
+from hgs_nerfstudio.stored import checkpoints, config_file
 
 MAX_DEPTH = 5
 # A result does not depend on where these point, and their contents are counted apart.
@@ -60,6 +61,14 @@ class Fit(NamedTuple):
     key: str
     """Changes with the code, with any option, defaults included, and with the content of any file that is read."""
 
+    def finished(self) -> Path | None:
+        """The config.yml, if training has taken its last step."""
+        run, steps = (
+            self.folder / self.method / self.key[:12],
+            training.method_config(self.method, self.options).max_num_iterations,
+        )
+        return run / config_file.FILE_NAME if steps - 1 in checkpoints.by_step(run / checkpoints.FOLDER) else None
+
     def run(self) -> Path:
         """Train, or go on training, and return the config.yml."""
         config, masks = training.method_config(self.method, self.options), self.folder / generated_masks.FOLDER
@@ -84,7 +93,13 @@ class Planner:
         scene = options.read()
         scene = scene.updated(generated_masks.with_generated_masks([*scene.train, *scene.targets], masks))
         generated_masks.keep_generated_masks([*scene.train, *scene.targets], masks)
-        return Fit(options, self._method, self._options, folder, storage.digest(self._key, _scene_key(scene))), scene
+        return Fit(
+            options,
+            self._method,
+            self._options,
+            folder,
+            storage.digest(self._key, _scene_key(scene), options.find_masks),
+        ), scene
 
 
 def read_dataset(

@@ -2,34 +2,26 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
+from hgs_nerfstudio.scene.options import ReadingOptions, SceneOptions
+
 
 def check(
-    scene: Positional[Path],
-    train: tuple[str, ...] = (),
-    target: tuple[str, ...] = (),
-    downscale_factor: float = 1,
-    metres_per_unit: float | None = None,
-    scene_name: str = "",
-    output: Path = Path("top-view.png"),
-    overwrite: bool = False,
+    scene: Positional[Path], options: ReadingOptions, output: Path = Path("top-view.png"), overwrite: bool = False
 ) -> None:
     """Try whether this machine is ready, show what was understood of a scene, and test its poses against its images.
 
+    With the --downscale-factor that you will train at, hybrid-gs-lite reuses this command's seeding.
+
     Args:
-        scene: The scene's folder.
-        train: What trains, as for street-data.
-        target: What is rendered, as for street-data.
-        downscale_factor: The size that you will train at. hybrid-gs-lite then reuses this command's seeding.
-        metres_per_unit: The scale of the poses, as for street-data.
-        scene_name: Which scene, where the folder holds several.
+        scene: The scene's folder, or a video.
         output: The picture of the cameras and points from above.
         overwrite: Replace a file that hybrid-gs did not write.
     """
+    from hgs_nerfstudio.importing.source import read_for_training
     from hgs_nerfstudio.reports.inspection import describe_scene
     from hgs_nerfstudio.reports.machine import describe_machine
-    from hgs_nerfstudio.scene.reader import read_scene
 
-    capture = read_scene(scene, train, target, downscale_factor, metres_per_unit, name=scene_name)
+    capture = read_for_training(SceneOptions(scene, **vars(options)))
     for lines in (describe_machine(), describe_scene(capture, output, overwrite)):
         for line in lines:
             print(line, flush=True)

@@ -15,10 +15,12 @@ from hgs_nerfstudio.cli.demo import demo
 from hgs_nerfstudio.cli.enhance import enhance
 from hgs_nerfstudio.cli.export import export
 from hgs_nerfstudio.cli.generate import generate
+from hgs_nerfstudio.cli.import_ import import_
 from hgs_nerfstudio.cli.masks import masks
 from hgs_nerfstudio.cli.pack import pack
 from hgs_nerfstudio.cli.render import render
 from hgs_nerfstudio.cli.report import report
+from hgs_nerfstudio.cli.run import run
 from hgs_nerfstudio.cli.score import score
 from hgs_nerfstudio.cli.seed import seed
 from hgs_nerfstudio.errors import exit_on_error
@@ -30,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     warnings.filterwarnings("ignore", category=FutureWarning, module="nerfstudio|torch")
     with exit_on_error():
         commands: list[Callable[..., None]] = [
+            run,
+            import_,
             demo,
             check,
             build,
@@ -44,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         ]
         commands += [generate, curate, finetune.command_for(arguments), benchmark]
         tyro.extras.subcommand_cli_from_dict(
-            {command.__name__: command for command in commands},
+            {command.__name__.removesuffix("_"): command for command in commands},
             prog="hgs",
             description="Tools around ns-train hybrid-gs.",
             args=arguments,

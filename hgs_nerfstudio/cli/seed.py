@@ -17,6 +17,7 @@ def seed(
     from dataclasses import replace
     from functools import partial
 
+    from hgs_nerfstudio.importing.source import read_for_training
     from hgs_nerfstudio.runtime.console import say
     from hgs_nerfstudio.runtime.devices import best_device
     from hgs_nerfstudio.runtime.outputs import one_output
@@ -26,7 +27,7 @@ def seed(
 
     if lite:
         options = replace(lite_seed(), points=options.points, adjust_poses=options.adjust_poses, lidar=options.lidar)
-    capture, to_nerfstudio = scene.read().normalised()
+    capture, to_nerfstudio = read_for_training(scene).normalised()
     outputs = None if output is None else one_output(output, overwrite, inputs=capture.cloud_files(options.points))
     check_training_frames(capture.train)
     cloud = seed_points(capture, options, best_device(), partial(scene_cloud, capture, to_nerfstudio)).cloud

@@ -82,6 +82,11 @@ def resize(pixels: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else enlarging)
 
 
+def within(pixels: np.ndarray, longest_side: int) -> np.ndarray:
+    factor = min(1, longest_side / max(pixels.shape[:2]))
+    return resize(pixels, (max(1, round(factor * pixels.shape[1])), max(1, round(factor * pixels.shape[0]))))
+
+
 def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """True where everything that a new pixel covers was true."""
     return resize(mask.astype(np.uint8) * 255, size, cv2.INTER_NEAREST_EXACT) == 255

@@ -13,5 +13,7 @@ class MaskConfig:
     """Grounding DINO: a Hugging Face id or a folder."""
     segmenter: str = "facebook/sam2.1-hiera-large"
     """SAM 2: a Hugging Face id or a folder. facebook/sam2.1-hiera-tiny is much quicker on a CPU."""
+    parked: bool = False
+    """Mask what the prompts find even where it stands still, as for drives on different days."""
     box_threshold: float = 0.4
     """The least score of a detection."""

@@ -42,7 +42,9 @@ class StreetDataParser(DataParser):
 
     @cached_property
     def _normalised(self) -> tuple["Scene", "Similarity"]:
-        return self.config.read().normalised()
+        from hgs_nerfstudio.importing.source import read_posed
+
+        return read_posed(self.config).normalised()
 
     def _generate_dataparser_outputs(self, split: str = "train", **kwargs: Any) -> DataparserOutputs:
         scene, to_nerfstudio = self._normalised

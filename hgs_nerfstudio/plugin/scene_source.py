@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.geometry.world import Similarity, normalising
+from hgs_nerfstudio.importing.source import read_for_training
+from hgs_nerfstudio.masking.automatic import with_masks
 from hgs_nerfstudio.plugin.stock_scene import read_stock_scene
 from hgs_nerfstudio.scene.frame import cameras_of
 from hgs_nerfstudio.scene.generated_masks import with_generated_masks
@@ -39,13 +41,13 @@ def _stock_cloud(cloud: Cloud | None, kind: str) -> Cloud:
 
 def fresh_scene(config: "StreetDataManagerConfig") -> FreshScene:
     if isinstance(config.dataparser, SceneOptions):
-        scene = config.dataparser.read(config.generated_masks)
+        scene = read_for_training(config.dataparser, config.generated_masks)
         to_nerfstudio = normalising(cameras_of(scene.train))
         own_cloud = partial(scene_cloud, scene, to_nerfstudio)
     else:
         unsettled, to_nerfstudio, cloud = read_stock_scene(config.dataparser)
         scene, own_cloud = settled(unsettled), partial(_stock_cloud, cloud)
-        scene = scene.updated(with_generated_masks(scene.frames, config.generated_masks))
+        scene = with_masks(scene.updated(with_generated_masks(scene.frames, config.generated_masks)))
     shrunk = scene.mapped(lambda frame: frame.shrunk(1 / config.camera_res_scale_factor))
     return FreshScene(shrunk, to_nerfstudio, own_cloud)
 

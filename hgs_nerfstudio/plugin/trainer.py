@@ -29,6 +29,7 @@ from hgs_nerfstudio.runtime.devices import describe_device
 from hgs_nerfstudio.runtime.options import named_on_command_line, with_values
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.coverage import check_training_frames
+from hgs_nerfstudio.scene.imported import keep_imported
 from hgs_nerfstudio.splats.schedules import fitted, step_seed
 from hgs_nerfstudio.stored import checkpoints, config_file
 
@@ -139,6 +140,7 @@ class HybridTrainer(Trainer):
         manager = self.pipeline.datamanager
         frames = [*manager.train_dataset.frames, *manager.eval_dataset.frames]
         generated_masks.keep_generated_masks(frames, self.base_dir / generated_masks.FOLDER)
+        keep_imported((manager.recording or manager.fresh).scene, self.base_dir)
         stored = with_values(self.config, dict.fromkeys(NOT_STORED))
         storage.write_text(self.base_dir / config_file.FILE_NAME, yaml.dump(stored))
 

@@ -103,13 +103,17 @@ def _csv(runs: Sequence[dict]) -> str:
     return text.getvalue()
 
 
+def report_files(page: Path) -> list[Path]:
+    return [page, page.with_suffix(".json"), page.with_suffix(".csv")]
+
+
 def write_report(
     configs: Sequence[Path], data: Path | None, output: Path, config: ScoreConfig, overwrite: bool
 ) -> None:
     if not configs or output.suffix.lower() not in (".html", ".htm"):
         raise HgsError("Give --load-config at least one run, and --output a name that ends in .html.")
-    json_path, csv_path = output.with_suffix(".json"), output.with_suffix(".csv")
-    outputs, sections = Outputs(output.parent, dict.fromkeys([output, json_path, csv_path]), overwrite), []
+    _, json_path, csv_path = report_files(output)
+    outputs, sections = Outputs(output.parent, dict.fromkeys(report_files(output)), overwrite), []
     for path in configs:
         run = Run(path, data)
         # A run is known by its scene, method and timestamp.

@@ -11,13 +11,26 @@ from hgs_nerfstudio.scene.names import counters, unix_time
 FRAME_INTERVAL = 0.1
 
 
+def _if_rising(times: Sequence[float | None]) -> np.ndarray | None:
+    values = np.array(times, float)
+    return values if np.isfinite(values).all() and (np.diff(values) > 0).all() else None
+
+
 def _given_times(series: Sequence[Frame]) -> np.ndarray | None:
     """From the scene's files or else from the names, if every frame has one and they rise."""
-    for times in ([frame.timestamp for frame in series], [unix_time(frame.stem) for frame in series]):
-        values = np.array(times, float)
-        if np.isfinite(values).all() and (np.diff(values) > 0).all():
-            return values
-    return None
+    stated = _if_rising([frame.timestamp for frame in series])
+    return _if_rising([unix_time(frame.stem) for frame in series]) if stated is None else stated
+
+
+def _steady_times(numbers: np.ndarray, own_numbers: np.ndarray) -> np.ndarray:
+    usual_rise = np.median(np.diff(own_numbers)) if len(own_numbers) > 1 else 1
+    return (numbers - own_numbers[0]) / usual_rise * FRAME_INTERVAL
+
+
+def times_by_name(stems: Sequence[str]) -> np.ndarray:
+    """Of one camera's pictures, which have only their names to go by."""
+    given, numbers = _if_rising([unix_time(stem) for stem in stems]), counters(stems)
+    return _steady_times(numbers, numbers) if given is None else given
 
 
 class Clock:
@@ -31,8 +44,7 @@ class Clock:
     def _times_of(self, numbers: np.ndarray) -> np.ndarray:
         if self._given is not None:
             return np.interp(numbers, self._counters, self._given, left=np.nan, right=np.nan)
-        usual_rise = np.median(np.diff(self._counters)) if len(self._counters) > 1 else 1
-        return (numbers - self._counters[0]) / usual_rise * FRAME_INTERVAL
+        return _steady_times(numbers, self._counters)
 
     def reading(self, other: "Clock") -> np.ndarray:
         """What this clock read at each of another camera's frames, supposing that the two are on one vehicle."""

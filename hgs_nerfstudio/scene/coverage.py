@@ -28,7 +28,7 @@ def check_training_frames(frames: Sequence[Frame], photo: Callable[[int], Photo]
         say(describe_kinks(found))
     masked = [index for index, frame in enumerate(frames) if frame.mask]
     if not masked:
-        say("This scene has no masks, so moving objects will smear. `hgs masks --data SCENE` makes them.")
+        say("This scene has no masks, so moving objects will smear.")
         return float(shares.mean())
     if shares[masked].mean() < MIN_KEPT:
         mask = frames[masked[0]].mask

@@ -130,6 +130,10 @@ class Frame:
     def load_sky(self) -> np.ndarray | None:
         return None if self.sky is None else self._fit_mask(self._read_mask(self.sky) == self.sky.bright_hides)
 
+    def as_photographed(self, mask: np.ndarray) -> np.ndarray:
+        """A mask of the camera's picture, at any size, as the lens would have seen it."""
+        return self.lens.distort(np.ascontiguousarray(np.rot90(mask, -self.turns), np.uint8)) > 0
+
     def _read_mask(self, mask: Mask) -> np.ndarray:
         """As the lens saw it. A tool that heeds EXIF draws its masks upright."""
         bright = images.read_bright(mask.path)

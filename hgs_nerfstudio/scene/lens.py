@@ -65,6 +65,22 @@ class Lens(NamedTuple):
             return pixels
         return cv2.remap(pixels, _undistortion_map(self, *pixels.shape[1::-1]), None, cv2.INTER_LINEAR)
 
+    def distort(self, pixels: np.ndarray) -> np.ndarray:
+        """The reverse. The rim, which the pinhole does not see, repeats the picture's edge."""
+        if not self.distorts:
+            return pixels
+        return cv2.remap(pixels, _distortion_map(self, *pixels.shape[1::-1]), None, cv2.INTER_NEAREST)
+
+
+@lru_cache(maxsize=8)
+def _distortion_map(lens: Lens, width: int, height: int) -> np.ndarray:
+    """[H, W, 2] for each pixel of the picture, the pixel of the pinhole that lands nearest to it."""
+    from scipy.spatial import KDTree
+
+    pixels = np.indices((width, height), np.float32).T
+    nearest = KDTree(_undistortion_map(lens, width, height).reshape(-1, 2)).query(pixels)[1]
+    return pixels.reshape(-1, 2)[nearest]
+
 
 @lru_cache(maxsize=8)
 def _undistortion_map(lens: Lens, width: int, height: int) -> np.ndarray:

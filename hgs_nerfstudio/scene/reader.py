@@ -65,9 +65,8 @@ def read_layout(data: Path, name: str = "") -> Scene:
     if not entries:
         raise HgsError(
             f"{data} has no camera poses: it is not Para-Lane, EUVS, the challenge layout, KITTI, nuScenes, a 123D "
-            "log, a COLMAP project or a "
-            "transforms.json. To make poses from frames or a video, run `ns-process-data images --data FOLDER "
-            "--output-dir SCENE` or `ns-process-data video --data FILE --output-dir SCENE`."
+            "log, a COLMAP project or a transforms.json. `hgs run` and `hgs import` find the poses of a video, given "
+            "its file, or of a folder of frames."
         )
     root, in_tables = chosen_entry(entries, data, name)
     return _counted(nuscenes.read(root, in_tables) if in_tables else _layout_of(root).read(root))

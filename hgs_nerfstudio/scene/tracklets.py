@@ -83,3 +83,8 @@ def tracklets_of(labels: Iterable[Label]) -> list[Tracklet]:
 def moving_boxes(tracks: Iterable[Tracklet], time: float) -> list[Box]:
     boxes = (track.box_at(time) for track in tracks if track.moves)
     return [box for box in boxes if box is not None]
+
+
+def motion_facts(tracks: Iterable[Tracklet]) -> list[tuple]:
+    """For a cache's key: all that there is to know of the tracks that move."""
+    return [(track.size.tolist(), track.times.tolist(), track.poses.tolist()) for track in tracks if track.moves]

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry.bundle import Observations
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import unit
 from hgs_nerfstudio.imaging import images
@@ -17,7 +18,7 @@ from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.colmap import gpu_index, pycolmap, uses_gpu
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
+from hgs_nerfstudio.seeding.adjustment import adjust_poses
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.matching import DATABASE, PAIRS, match
 from hgs_nerfstudio.seeding.neighbours import match_pairs

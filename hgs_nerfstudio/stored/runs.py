@@ -11,7 +11,7 @@ from hgs_nerfstudio.enhancer.interface import Enhancer
 from hgs_nerfstudio.errors import reading
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.raster.types import Gaussians
-from hgs_nerfstudio.scene import generated_masks
+from hgs_nerfstudio.scene import generated_masks, imported
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.stored import format_1
@@ -32,8 +32,10 @@ def shrinkage_of(manager_options: Any) -> float:
     ) / manager_options.camera_res_scale_factor
 
 
-def _data_of(manager_options: Any) -> Path:
-    """nuscenes-data has a scene's name there, and its folder in an option of its own."""
+def _data_of(run: Path, manager_options: Any) -> Path:
+    if (run / imported.FOLDER).is_dir():
+        return run / imported.FOLDER
+    # nuscenes-data has a scene's name there, and its folder in an option of its own.
     data = Path(manager_options.data)
     return data if data.exists() else getattr(manager_options.dataparser, "data_dir", data)
 
@@ -47,7 +49,7 @@ def stored_recording(state: State, run: Path, manager_options: Any, read_unsettl
     if format_of(state, run) == 1:
         return format_1.migrated_recording(state, read_unsettled(), run, shrinkage)
     extras, masks = state[PIPELINE_EXTRAS], run / generated_masks.FOLDER
-    recording = recording_at(extras["recording"], Path(extras["scene_root"]), _data_of(manager_options), masks)
+    recording = recording_at(extras["recording"], Path(extras["scene_root"]), _data_of(run, manager_options), masks)
     return replace(recording, scene=recording.scene.mapped(lambda frame: frame.shrunk(shrinkage / extras["shrinkage"])))
 
 

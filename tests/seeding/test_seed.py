@@ -7,13 +7,14 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry.bundle import Observations
 from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.runtime.colmap import pycolmap
 from hgs_nerfstudio.scene.clouds import read_cloud, write_ply
 from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.seeding import seed as seeding
 from hgs_nerfstudio.seeding import sparse
-from hgs_nerfstudio.seeding.adjustment import Observations, adjust_poses
+from hgs_nerfstudio.seeding.adjustment import adjust_poses
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.synthetic.capture import build_street
 from tests.support.helpers import SMALL_STREET, hgs

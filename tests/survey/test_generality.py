@@ -50,7 +50,9 @@ def test_the_priors_help_at_every_level(name, tmp_path):
     changes, train = STREETS[name]
     config = replace(SMALL_STREET, **{"routes": ROUTES} | changes)
     ensure_capture(config, tmp_path / "scene")
-    ours, plain = (fit(SceneOptions(tmp_path / "scene", train), tmp_path / str(off), off) for off in (False, True))
+    ours, plain = (
+        fit(SceneOptions(tmp_path / "scene", train=train), tmp_path / str(off), off) for off in (False, True)
+    )
     scores, plain_scores = scores_by_level(ours), scores_by_level(plain)
     assert 3 in scores
     assert len(scores) == 2

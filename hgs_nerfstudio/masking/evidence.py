@@ -1,0 +1,100 @@
+"""How strongly each pixel says that it moves: its optical flow explains it, and no place on a still street does."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hgs_nerfstudio.masking.flow import looked_up, places_of
+from hgs_nerfstudio.masking.surroundings import Surroundings
+from hgs_nerfstudio.scene.road_plane import Glance, slopes_of
+
+# Pictures are compared in these windows, less their mean over a wide one, so that exposure may change.
+WINDOW, EDGE_WINDOW, EXPOSURE_WINDOW = (5, 5), (7, 7), (49, 49)
+# In levels: what noise and compression alone change. A still place must miss by WORSE times as much as the flow does.
+NOISE, WORSE = 1.5, 1.6
+# In pixels, and as a share of the flow: how far it may be from a still place's and count as that.
+FLOW_LEEWAY, FLOW_LEEWAY_SHARE = 0.8, 0.08
+# A shift shows if this share of a window's edges cross it, with at least this many levels a pixel.
+MIN_CROSSING, MIN_SLOPE = 0.08, 1.0
+# Still places are tried this many pixels along the epipolar line from the flow's, and on the road at these nearnesses.
+SLIDES, ROAD_FACTORS = (0, -1, 1, -2.5, 2.5, -5, 5), (0.85, 0.93, 1, 1.08, 1.17)
+# Something hovers if it is between these shares of the camera's height, with road to be seen at these beneath it.
+HOVERING, BENEATH = (0.35, 1.05), (0.03, 0.13, 0.23)
+# OpenCV puts pixel centres at whole numbers.
+TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
+
+
+class Evidence(NamedTuple):
+    """[H, W] each"""
+
+    strength: np.ndarray
+    """From 0 to 1"""
+    can_tell: np.ndarray
+    nearness: np.ndarray
+    """What a still thing that flowed so would have."""
+
+
+class _EpipolarLines:
+    """Where each pixel lands in the other picture, by its nearness."""
+
+    def __init__(self, glance: Glance, other: Glance, around: Surroundings) -> None:
+        projection = TO_OPENCV @ other.camera.matrix @ other.camera.rotation.T
+        shift = projection @ (glance.camera.position - other.camera.position) / around.height
+        self._far = np.moveaxis(around.rays @ projection.T.astype(np.float32), 2, 0).copy()
+        self._shift = shift.astype(np.float32)[:, None, None]
+
+    def landing(self, nearness: np.ndarray) -> np.ndarray:
+        landed = self._far + nearness * self._shift
+        return landed[:2] / np.maximum(landed[2], 1e-3)
+
+    def nearest_to(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearness that lands closest to each place, and about how much of it makes a pixel."""
+        slope, gap = self._shift[:2] - places * self._shift[2], places * self._far[2] - self._far[:2]
+        squares = (slope**2).sum(0)
+        return (slope * gap).sum(0) / (squares + 1e-6), squares.clip(1) ** -0.5
+
+
+def _detail(glance: Glance) -> np.ndarray:
+    grey = cv2.GaussianBlur(glance.grey, (3, 3), 0)
+    return grey - cv2.blur(grey, EXPOSURE_WINDOW)
+
+
+def _hovers(glance: Glance, around: Surroundings, nearness: np.ndarray) -> np.ndarray:
+    """Oncoming traffic passes for something smaller and nearer that stands still in the air."""
+    height = 1 - around.road_nearness / np.maximum(nearness, 1e-6)
+    hovers = (height > HOVERING[0]) & (height < HOVERING[1])
+    for level in BENEATH:
+        below = around.rays + ((1 - level) * nearness - around.road_nearness)[..., None] * around.down
+        hovers &= looked_up(around.looks_like_road, places_of(glance, below)) > 0.5
+    return hovers
+
+
+def _shows(shift: np.ndarray, glance: Glance) -> np.ndarray:
+    """Whether a window has edges across a [2, H, W] shift. Along a line, any flow fits."""
+    (across, down), (x, y) = slopes_of(glance.grey), shift
+    xx, xy, yy = (cv2.blur(product, EDGE_WINDOW) for product in (across * across, across * down, down * down))
+    return (xx * x * x + 2 * xy * x * y + yy * y * y) / (x * x + y * y + 1e-6) > MIN_CROSSING * (xx + yy) + MIN_SLOPE**2
+
+
+def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundings) -> Evidence:
+    lines, own, theirs = _EpipolarLines(glance, other, around), _detail(glance), _detail(other)
+
+    def cost(places: np.ndarray) -> np.ndarray:
+        found = cv2.remap(theirs, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.blur(cv2.absdiff(found, own), WINDOW)
+
+    seeming, a_pixel = lines.nearest_to(flow)
+    still = np.maximum(np.where(_hovers(glance, around, seeming), around.road_nearness, seeming), around.least_nearness)
+    gap, road = flow - lines.landing(still), around.road_nearness.clip(0)
+    leeway = FLOW_LEEWAY + FLOW_LEEWAY_SHARE * cv2.magnitude(*(flow - lines.landing(np.zeros_like(still))))
+    strays = (cv2.magnitude(*gap) > leeway) & _shows(gap, glance)
+    tries = [np.maximum(still + slide * a_pixel, around.least_nearness) for slide in SLIDES]
+    best_still = np.min(
+        [cost(lines.landing(nearness)) for nearness in tries + [k * road for k in ROAD_FACTORS]], axis=0
+    )
+    in_view = cv2.erode(np.float32(other.keep), np.ones(WINDOW), borderValue=0)
+    can_tell = glance.keep & np.all(
+        [looked_up(in_view, at) > 0.5 for at in (flow, flow - gap, lines.landing(road))], axis=0
+    )
+    return Evidence((best_still / (cost(flow) + NOISE) - WORSE).clip(0, 1) * (strays & can_tell), can_tell, seeming)
