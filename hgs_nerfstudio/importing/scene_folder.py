@@ -61,8 +61,8 @@ def _files_of(description: dict, folder: Path) -> list[Path]:
 
 
 def _write(description: dict, workspace: Path, folder: Path, key: str, overwrite: bool) -> None:
-    frames, listing = read_scene(workspace).train, folder / transforms.NAME
-    masks = motion_masks(frames)
+    scene, listing = read_scene(workspace), folder / transforms.NAME
+    frames, masks = scene.train, motion_masks(scene.train, scene)
     for entry, frame in zip(description["frames"], frames, strict=True):
         entry["mask_path"] = f"{FOLDER}/{frame.stem}{MOTION_SUFFIX}"
     outputs = Outputs(folder, dict.fromkeys([listing, *_files_of(description, folder)], key), overwrite)

@@ -18,6 +18,8 @@ RANSAC = {"max_error": 0.7, "random_seed": 0, "min_num_trials": 50, "max_num_tri
 # Where all is far away, a turn looks like a step aside. A step is believed if its bearing is within this many degrees
 # of the usual one, and this many more for each degree that it turns.
 MAX_SWERVE, SWERVE_BY_TURN = 10.0, 3.0
+# A step shows no parallax if one homography explains this share of the corners that the step does.
+MAX_FLAT_SHARE = 0.95
 # Corners that move by less than this many pixels, once the turn is undone, say nothing of a step's length.
 MIN_PARALLAX, MIN_CORNERS = 1.0, 8
 
@@ -37,7 +39,7 @@ class Steps(NamedTuple):
     @property
     def heading(self) -> np.ndarray:
         """The way that the vehicle mostly travels."""
-        return unit(np.median(unit(self.shifts), axis=0))
+        return unit(np.median(unit(self.shifts[self.shifts.any(1)]), axis=0))
 
     def poses(self) -> tuple[np.ndarray, np.ndarray]:
         """Rotations and positions, from the first camera's."""
@@ -53,10 +55,12 @@ class Steps(NamedTuple):
 
 
 def _two_view_step(first: Corners, second: Corners, optics: Optics) -> tuple[np.ndarray, np.ndarray]:
+    """A turn and a bearing; both zero if the pictures show no travel."""
     camera = pycolmap.Camera(model="SIMPLE_PINHOLE", width=1, height=1, params=[optics.focal, 0, 0])
     before, after = (optics.focal * optics.tangents(pixels) for pixels in first.shared_with(second))
     found = pycolmap.estimate_relative_pose(camera, after, camera, before, RANSAC)
-    if found is None:
+    warp = pycolmap.estimate_homography_matrix(after, before, RANSAC)
+    if found is None or (warp is not None and warp["num_inliers"] > MAX_FLAT_SHARE * found["num_inliers"]):
         return np.zeros(3), np.zeros(3)
     step = found["cam2_from_cam1"]
     return Rotation.from_matrix(step.rotation.matrix()).as_rotvec(), unit(step.translation)
@@ -81,9 +85,11 @@ def greatest_swerves(turns: np.ndarray) -> np.ndarray:
 def first_steps(corners: Sequence[Corners], optics: Optics) -> tuple[Steps, np.ndarray]:
     """Steps along one heading, and which of them the pictures bear out. The rest turn as their neighbours do."""
     found = Steps(*map(np.stack, zip(*(_two_view_step(*pair, optics) for pair in pairwise(corners)), strict=True)))
+    if not found.shifts.any():
+        return found, found.shifts.any(1)
     heading, places = found.heading, np.arange(len(found.turns))
     swerves = degrees_between(found.shifts, heading)
-    is_believed = np.minimum(swerves, 180 - swerves) < greatest_swerves(found.turns)
+    is_believed = found.shifts.any(1) & (np.minimum(swerves, 180 - swerves) < greatest_swerves(found.turns))
     if not is_believed.any():
         return found, is_believed
 

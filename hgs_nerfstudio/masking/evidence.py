@@ -1,7 +1,5 @@
 """How strongly each pixel says that it moves: its optical flow explains it, and no place on a still street does."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
@@ -20,19 +18,9 @@ MIN_CROSSING, MIN_SLOPE = 0.08, 1.0
 # Still places are tried this many pixels along the epipolar line from the flow's, and on the road at these nearnesses.
 SLIDES, ROAD_FACTORS = (0, -1, 1, -2.5, 2.5, -5, 5), (0.85, 0.93, 1, 1.08, 1.17)
 # Something hovers if it is between these shares of the camera's height, with road to be seen at these beneath it.
-HOVERING, BENEATH = (0.35, 1.05), (0.03, 0.13, 0.23)
+HOVERING, BENEATH = (0.35, 0.85), (0.03, 0.13, 0.23)
 # OpenCV puts pixel centres at whole numbers.
 TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
-
-
-class Evidence(NamedTuple):
-    """[H, W] each"""
-
-    strength: np.ndarray
-    """From 0 to 1"""
-    can_tell: np.ndarray
-    nearness: np.ndarray
-    """What a still thing that flowed so would have."""
 
 
 class _EpipolarLines:
@@ -77,7 +65,8 @@ def _shows(shift: np.ndarray, glance: Glance) -> np.ndarray:
     return (xx * x * x + 2 * xy * x * y + yy * y * y) / (x * x + y * y + 1e-6) > MIN_CROSSING * (xx + yy) + MIN_SLOPE**2
 
 
-def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundings) -> Evidence:
+def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundings) -> np.ndarray:
+    """[H, W] from 0 to 1; 0 also where the other picture cannot tell."""
     lines, own, theirs = _EpipolarLines(glance, other, around), _detail(glance), _detail(other)
 
     def cost(places: np.ndarray) -> np.ndarray:
@@ -85,11 +74,13 @@ def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundin
         return cv2.blur(cv2.absdiff(found, own), WINDOW)
 
     seeming, a_pixel = lines.nearest_to(flow)
-    still = np.maximum(np.where(_hovers(glance, around, seeming), around.road_nearness, seeming), around.least_nearness)
+    hovers, least = _hovers(glance, around, seeming), around.least_nearness
+    most = np.where(hovers, np.maximum(max(ROAD_FACTORS) * around.road_nearness, least), np.inf)
+    still = seeming.clip(least, most)
     gap, road = flow - lines.landing(still), around.road_nearness.clip(0)
     leeway = FLOW_LEEWAY + FLOW_LEEWAY_SHARE * cv2.magnitude(*(flow - lines.landing(np.zeros_like(still))))
     strays = (cv2.magnitude(*gap) > leeway) & _shows(gap, glance)
-    tries = [np.maximum(still + slide * a_pixel, around.least_nearness) for slide in SLIDES]
+    tries = [(still + slide * a_pixel).clip(least, most) for slide in SLIDES]
     best_still = np.min(
         [cost(lines.landing(nearness)) for nearness in tries + [k * road for k in ROAD_FACTORS]], axis=0
     )
@@ -97,4 +88,4 @@ def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundin
     can_tell = glance.keep & np.all(
         [looked_up(in_view, at) > 0.5 for at in (flow, flow - gap, lines.landing(road))], axis=0
     )
-    return Evidence((best_still / (cost(flow) + NOISE) - WORSE).clip(0, 1) * (strays & can_tell), can_tell, seeming)
+    return (best_still / (cost(flow) + NOISE) - WORSE).clip(0, 1) * (strays & can_tell)

@@ -112,9 +112,7 @@ class _Motion:
         self._fixed: dict[Frame, np.ndarray] = {}
         # Each split is judged by itself, so that no target shapes a training frame's mask.
         for frames in splits:
-            self.paths |= {
-                frame: mask.path for frame, mask in zip(frames, motion_masks(frames, scene.tracks), strict=True)
-            }
+            self.paths |= {frame: mask.path for frame, mask in zip(frames, motion_masks(frames, scene), strict=True)}
             for series in series_of(frames).values():
                 always = reduce(np.logical_and, (images.read_bright(self.paths[frame]) for frame in series))
                 self._fixed |= dict.fromkeys(series, always & (len(series) >= MIN_FRAMES))

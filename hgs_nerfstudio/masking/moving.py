@@ -22,6 +22,9 @@ FIXTURE_FRAMES = 40
 POOLINGS = 2
 # What only one of a frame's two neighbours says counts for this much.
 ALONE = 0.4
+# Far traffic shows only over this many times as long. It lies within these tangents of the road's far end, up
+# or down and aside.
+LONG_STRIDE, FAR_BAND, FAR_ASIDE = 4, 0.07, 0.3
 LOOK_AHEAD = 3
 
 
@@ -31,21 +34,20 @@ class Analysis(NamedTuple):
     flows: dict[int, np.ndarray]
     """By the index of the other frame."""
     strength: np.ndarray
-    nearness: np.ndarray
 
 
 class MotionFinder:
     """For the frames of one camera, in their order, which are best asked for in that order."""
 
-    def __init__(self, series: Sequence[Frame], plane: RoadPlane | None) -> None:
-        self._series, self._plane = series, plane
+    def __init__(self, series: Sequence[Frame], plane: RoadPlane | None, metres_per_unit: float | None) -> None:
+        self._series, self._plane, self._metres_per_unit = series, plane, metres_per_unit
         self._path = np.stack([frame.vehicle.position for frame in series])
         width, height = series[0].camera.size
         self.size = series[0].camera.shrunk(max(1, np.sqrt(width * height / PIXELS))).size
         interval = np.median(np.diff([frame.timestamp for frame in series])) if len(series) > 1 else MIN_INTERVAL
         self._stride = int(np.clip(np.ceil(MIN_INTERVAL / max(interval, 1e-6)), 1, max(1, len(series) // 3)))
         self.fixed = self._find_fixtures()
-        window = 2 * (POOLINGS + 1) * self._stride + 2 * LOOK_AHEAD
+        window = 2 * (POOLINGS + LONG_STRIDE) * self._stride + 2 * LOOK_AHEAD
         self._glance, self._analysis = DecodedAhead(self._unobstructed, window), DecodedAhead(self._analyse, window)
         self._pooled = lru_cache(POOLINGS * window)(self._pool)
 
@@ -62,21 +64,23 @@ class MotionFinder:
         glance = self._look(self._series[index])
         return glance._replace(keep=glance.keep & ~self.fixed)
 
-    def _analyse(self, index: int) -> Analysis:
+    def _compare(self, index: int, stride: int, around: Surroundings) -> Analysis:
         glance = self._glance(index)
-        around = surroundings(glance, self._plane, self._path)
-        others = [other for other in (index - self._stride, index + self._stride) if 0 <= other < len(self._series)]
+        others = [other for other in (index - stride, index + stride) if 0 <= other < len(self._series)]
         flows = {other: flow_to(glance, self._glance(other), around.rays) for other in others}
-        found = [evidence(glance, self._glance(other), flow, around) for other, flow in flows.items()]
-        strengths = np.stack([side.strength for side in found])
-        agreed = strengths.min(0) if len(found) > 1 else 0
-        return Analysis(
-            glance,
-            around,
-            flows,
-            ALONE * strengths.max(0) + (1 - ALONE) * agreed,
-            np.mean([side.nearness for side in found], axis=0),
-        )
+        strengths = np.stack([evidence(glance, self._glance(other), flow, around) for other, flow in flows.items()])
+        agreed = strengths.min(0) if len(strengths) > 1 else 0
+        return Analysis(glance, around, flows, ALONE * strengths.max(0) + (1 - ALONE) * agreed)
+
+    def _analyse(self, index: int) -> Analysis:
+        around = surroundings(self._glance(index), self._plane, self._path, self._metres_per_unit)
+        near = self._compare(index, self._stride, around)
+        if len(self._series) < 2 * LONG_STRIDE * self._stride:
+            return near
+        far = self._compare(index, LONG_STRIDE * self._stride, around).strength
+        aside, _, along = np.moveaxis(np.abs(around.rays @ self._series[index].vehicle.pose[:3, :3]), 2, 0)
+        is_far = (np.abs(around.road_nearness) < FAR_BAND) & (aside < FAR_ASIDE * along)
+        return near._replace(strength=np.maximum(near.strength, far * is_far))
 
     def _pool(self, index: int, times: int) -> np.ndarray:
         if not times:
@@ -92,5 +96,5 @@ class MotionFinder:
             return np.zeros_like(self.fixed)
         for later in range(index, min(index + POOLINGS * self._stride + LOOK_AHEAD, len(self._series))):
             self._analysis.expect(later)
-        glance, around, _, _, nearness = self._analysis(index)
-        return bodies(self._pooled(index, POOLINGS), nearness, glance, around)
+        analysis = self._analysis(index)
+        return bodies(self._pooled(index, POOLINGS), analysis.glance, analysis.around)

@@ -15,6 +15,8 @@ DIP_RANGE = (3.0, 60.0)
 LANE_DESCENT, LANE_ASIDE = 0.1, 0.6
 # Road is within this share of the driven lane's brightness, and this many levels of its tint.
 ROAD_BRIGHTNESS, ROAD_TINT = 0.22, 10
+# A car with its shadow is this many metres tall, and reaches the horizon at least. With no scale, it is USUAL_CAR.
+CAR_METRES, MIN_CAR, USUAL_CAR = 1.8, 1.05, 1.4
 # With no road in sight, it is put this many of the drive's whole lengths down, which rules nothing out.
 BOTTOMLESS = 100
 
@@ -31,6 +33,7 @@ class Surroundings(NamedTuple):
     """[H, W] of anything still, which cannot lie beneath the ground."""
     looks_like_road: np.ndarray
     """[H, W] 1 or 0"""
+    car_height: float
 
 
 def _road_likeness(glance: Glance, is_lane: np.ndarray) -> np.ndarray:
@@ -43,7 +46,9 @@ def _road_likeness(glance: Glance, is_lane: np.ndarray) -> np.ndarray:
     return ((np.abs(brightness - 1) < ROAD_BRIGHTNESS) & ~is_tinted).astype(np.float32)
 
 
-def surroundings(glance: Glance, plane: RoadPlane | None, path: np.ndarray) -> Surroundings:
+def surroundings(
+    glance: Glance, plane: RoadPlane | None, path: np.ndarray, metres_per_unit: float | None
+) -> Surroundings:
     """`path` holds the vehicle's positions."""
     camera, vehicle = glance.camera, glance.frame.vehicle
     road = plane or RoadPlane(BOTTOMLESS * float(np.ptp(path, axis=0).max()) or 1)
@@ -56,4 +61,5 @@ def surroundings(glance: Glance, plane: RoadPlane | None, path: np.ndarray) -> S
     descents = rays @ down
     is_lane = (descents > LANE_DESCENT) & (np.abs(rays @ vehicle.pose[:3, 0]) < LANE_ASIDE * descents) & glance.keep
     least = ((descents - dip - HORIZON_LEEWAY) / DEEPEST_GROUND).clip(0)
-    return Surroundings(rays, down, float(height), descents, least, _road_likeness(glance, is_lane & bool(plane)))
+    car = max(CAR_METRES / (height * metres_per_unit), MIN_CAR) if plane and metres_per_unit else USUAL_CAR
+    return Surroundings(rays, down, float(height), descents, least, _road_likeness(glance, is_lane & bool(plane)), car)

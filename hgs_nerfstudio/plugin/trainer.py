@@ -90,6 +90,9 @@ class HybridTrainerConfig(TrainerConfig):
         data = Path(config.data or manager.data or manager.dataparser.data)
         # Some of nerfstudio's dataparsers take a scene's name here.
         manager.data = manager.dataparser.data = data.resolve() if data.exists() else data
+        if data.is_file() and data.suffix.lower() != ".json":
+            # nerfstudio would name a video's run after the folder that it lies in.
+            config.experiment_name = config.experiment_name or data.stem
         for name in ("data_dir", "mask_dir"):
             if folder := getattr(manager.dataparser, name, None):
                 setattr(manager.dataparser, name, folder.resolve())
