@@ -8,10 +8,11 @@ from importlib.metadata import entry_points
 import pytest
 
 from hgs_nerfstudio.imaging import images
+from tests.support.footage import drive, write_footage
 from tests.support.helpers import ROOT, SMALL_OPTIONS, files_below, hgs, needs_program
 from tests.support.tiny_detector import SAM
 
-PAGES = ["scenes", "method", "rendering", "enhancers", "clusters"]
+PAGES = ["video", "scenes", "method", "rendering", "enhancers", "clusters"]
 
 
 def blocks(page, language):
@@ -31,6 +32,7 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
         "ns-train": [*few_steps, "--pipeline.enhancer.model", "compact"]
         + [part for name, value in SMALL_OPTIONS.items() for part in (f"--{name}", value)],
         "masks": ["--data", "tiny", "--detector", detector, "--segmenter", SAM],
+        "run": ["--steps", 3, "--downscale-factor", 4],
         "curate": few_steps,
         "benchmark": [*few_steps, "--no-all-tracks"],
         "finetune": ["--steps", 1, "--lpips-weight", 0, "--precision", "bf16"],
@@ -38,6 +40,8 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
         "report": ["--every", 12],
     }
     places = {"SCENE": street, "RUN": trained.parent, "DATASET": "dataset", "nvidia/difix_ref": difix_folder}
+
+    places["drive.mp4"] = write_footage(tmp_path / "drive.mp4", [shot.rgb for shot in drive()[:12]])
 
     def placed(text):
         return re.sub("|".join(places), lambda match: str(places[match[0]]), text)
@@ -57,6 +61,7 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
             exec(placed(code), {})
     written = {"top-view.png", "seed.ply", "truck/transforms.json", "street.ply", "report.csv", "output.json"}
     written |= {"renders/output.mp4", "my-difix/enhancer.json", "hgs-benchmark/plain-dense.zip"}
+    written |= {"my-street/next-lane.mp4", "my-scene/transforms.json"}
     assert written <= set(files_below(tmp_path))
 
 

@@ -16,7 +16,8 @@ from hgs_nerfstudio.runtime.console import progress
 
 TRACKING_SIDE = 960
 # A frame is chosen once MOVED_SHARE of the corners have moved by MOVED of the picture's longer side, but no sooner than
-# MIN_INTERVAL seconds after the last, unless the corners are running out.
+# MIN_INTERVAL seconds after the last, unless they have MOVED_FAR or are running out.
+MOVED_FAR = 0.015
 MOVED, MOVED_SHARE, MIN_INTERVAL, RUNNING_OUT = 0.005, 0.3, 0.06, 0.5
 # The car stands, whatever passes it, while this share of the corners above the bonnet are within STILL pixels.
 STILL, STILL_SHARE, ABOVE_BONNET = 0.4, 0.3, 0.6
@@ -123,8 +124,8 @@ def choose_keyframes(footage: Footage, keep: Callable[[Picture], None]) -> Keyfr
                 tracker.replenish()
                 chosen.corners[-1] = chosen.corners[-1].joined(tracker.corners)
             continue
-        has_moved = (moves > MOVED * max(chosen.size)).mean() > MOVED_SHARE
-        if is_running_out or (has_moved and picture.seconds - chosen.times[-1] >= MIN_INTERVAL):
+        moved = np.quantile(moves, 1 - MOVED_SHARE) / max(chosen.size)
+        if is_running_out or moved > (MOVED if picture.seconds - chosen.times[-1] >= MIN_INTERVAL else MOVED_FAR):
             tracker.replenish()
             choose(picture)
     if len(chosen.times) < MIN_KEYFRAMES:

@@ -18,12 +18,12 @@ LINES_IN_VIEW = 1.7
 # Paint is brighter than the road at this distance to either side, by this share. Dashes are PAINTED_SHARE of a line.
 PAINT_CLEARANCE, PAINT_CONTRAST, PAINTED_SHARE = 0.16, 0.12, 0.06
 # Arrows and words lie nearer to the path than this, and a lane's width is in this range.
-MIN_ASIDE, WIDTH_RANGE = 0.35, (1.0, 3.5)
+MIN_ASIDE, WIDTH_RANGE = 0.35, (1.0, 3.25)
 # A measure pools the frames of this much road, which holds a dash and a gap. So many measures are taken.
 POOLED, MEASURES, FRAMES_A_MEASURE = 9.0, 16, 4
 # The width is known if this share of the measures are this close to each other.
 MIN_AGREEING, AGREEMENT = 0.3, 0.04
-SIDE = 960
+SIDE, NOISE = 960, 4
 
 
 def _paint(frame: Frame, drive: Sequence[Frame], plane: RoadPlane) -> np.ndarray:
@@ -31,9 +31,12 @@ def _paint(frame: Frame, drive: Sequence[Frame], plane: RoadPlane) -> np.ndarray
     view = frame.seen_by(frame.camera.within(SIDE))
     rgb, keep = view.load()
     # Without blue, yellow paint is as bright as white.
-    brightness = np.where(True if keep is None else keep, rgb[..., :2].mean(2, dtype=np.float32), np.nan)
+    brightness = np.where(
+        True if keep is None else keep, cv2.blur(rgb[..., :2].mean(2, dtype=np.float32), (3, 3)), np.nan
+    )
     travelled, poses = [other.vehicle.travelled for other in drive], np.stack([other.vehicle.pose for other in drive])
-    wanted = frame.vehicle.travelled + plane.height * AHEAD
+    facing = np.sign(frame.camera.rotation[:, 2] @ frame.vehicle.heading)
+    wanted = frame.vehicle.travelled + facing * plane.height * AHEAD
     right, down, _, place = (
         np.stack([np.interp(wanted, travelled, values) for values in column.T], axis=1)
         for column in poses[:, :3].transpose(2, 0, 1)
@@ -48,7 +51,7 @@ def _paint(frame: Frame, drive: Sequence[Frame], plane: RoadPlane) -> np.ndarray
     nearest = AHEAD[is_in_view.argmax()]
     top_view, gap = top_view[(nearest <= AHEAD) & (2 * nearest > AHEAD)], round(PAINT_CLEARANCE / SPACING)
     beside = np.maximum(np.roll(top_view, gap, 1), np.roll(top_view, -gap, 1))
-    return (top_view > (1 + PAINT_CONTRAST) * beside + 3).mean(0)
+    return (top_view > (1 + PAINT_CONTRAST) * beside + NOISE).mean(0)
 
 
 def _width(paint: np.ndarray) -> float:

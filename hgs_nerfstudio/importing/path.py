@@ -19,7 +19,7 @@ MIN_TRACK = 3
 NOISES, OUTLIER, ITERATIONS = (2.0, 0.7, 0.35), 3.0, 12
 GUESS_NOISE = 5.0
 # The road's drop below the camera is judged from the nearest tracks that look down by at least this sine.
-STEEP, NEAR_PERCENTILE = 0.06, 70
+STEEP, NEAR_PERCENTILE = 0.04, 70
 # A bonnet, or a car that keeps pace, seems to lie at least this many times as deep as the road. The horizon is
 # uncertain by about HORIZON.
 SUNK, HORIZON = 2.5, 0.005
@@ -82,16 +82,26 @@ def _fits(bundle: Bundle, seen: Observations, noise: float) -> np.ndarray:
     return squares < (OUTLIER * noise) ** 2 * np.bincount(seen.points, minlength=count)
 
 
+def _descents(bundle: Bundle) -> np.ndarray:
+    """The sine of the angle by which each point lies below the horizon."""
+    down = level_axes(Steps.between(bundle.rotations, bundle.positions).heading, np.array([0, -1, 0]))[:, 1]
+    return (bundle.points.directions * (bundle.rotations[bundle.points.anchors] @ down)).sum(1)
+
+
+def road_drop(bundle: Bundle, seen: Observations, noise: float = NOISES[-1]) -> float:
+    """Roughly how far the road lies below the camera; 0 if nothing near it was tracked."""
+    descents, nearness = _descents(bundle), bundle.points.nearness
+    is_low = (
+        _fits(bundle, seen, noise) & (descents > STEEP) & (nearness > max(np.percentile(nearness, NEAR_PERCENTILE), 0))
+    )
+    return float(np.median(descents[is_low] / nearness[is_low])) if is_low.any() else 0.0
+
+
 def _is_static(bundle: Bundle, seen: Observations, noise: float) -> np.ndarray:
     """For each point: whether it fits its track, and is not beneath the road."""
-    fits, nearness = _fits(bundle, seen, noise), bundle.points.nearness
-    down = level_axes(Steps.between(bundle.rotations, bundle.positions).heading, np.array([0, -1, 0]))[:, 1]
-    descents = (bundle.points.directions * (bundle.rotations[bundle.points.anchors] @ down)).sum(1)
-    is_low = fits & (descents > STEEP) & (nearness > max(np.percentile(nearness, NEAR_PERCENTILE), 0))
-    if not is_low.any():
-        return fits
-    drop = np.median(descents[is_low] / nearness[is_low])
-    return fits & (SUNK * drop * nearness > np.maximum(descents, 0) - HORIZON)
+    drop = road_drop(bundle, seen, noise)
+    is_sunk = SUNK * drop * bundle.points.nearness < _descents(bundle).clip(0) - HORIZON
+    return _fits(bundle, seen, noise) & ~(is_sunk & bool(drop))
 
 
 def fit_path(steps: Steps, seen: Observations, optics: Optics) -> Fit:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.geometry.poses import unit
@@ -18,8 +19,8 @@ RANSAC = {"max_error": 0.7, "random_seed": 0, "min_num_trials": 50, "max_num_tri
 # Where all is far away, a turn looks like a step aside. A step is believed if its bearing is within this many degrees
 # of the usual one, and this many more for each degree that it turns.
 MAX_SWERVE, SWERVE_BY_TURN = 10.0, 3.0
-# A step shows no parallax if one homography explains this share of the corners that the step does.
-MAX_FLAT_SHARE = 0.95
+# A step shows no parallax if one homography explains this share of the corners that move.
+MAX_FLAT_SHARE = 0.85
 # Corners that move by less than this many pixels, once the turn is undone, say nothing of a step's length.
 MIN_PARALLAX, MIN_CORNERS = 1.0, 8
 
@@ -39,7 +40,10 @@ class Steps(NamedTuple):
     @property
     def heading(self) -> np.ndarray:
         """The way that the vehicle mostly travels."""
-        return unit(np.median(unit(self.shifts[self.shifts.any(1)]), axis=0))
+        bearings = unit(self.shifts[self.shifts.any(1)])
+        crowds = KDTree(bearings).query_ball_point(bearings, np.radians(MAX_SWERVE / 2), return_length=True)
+        is_usual = degrees_between(bearings, bearings[crowds.argmax()]) < MAX_SWERVE
+        return unit(np.median(bearings[is_usual], axis=0))
 
     def poses(self) -> tuple[np.ndarray, np.ndarray]:
         """Rotations and positions, from the first camera's."""
@@ -54,13 +58,25 @@ class Steps(NamedTuple):
         return Steps(self.turns / [factor, factor, 1], self.shifts * [1, 1, factor])
 
 
+class FirstGuess(NamedTuple):
+    steps: Steps
+    """Along one heading."""
+    shows_travel: np.ndarray
+    is_believed: np.ndarray
+    """Whether the pictures bear a step out. The rest turn as their neighbours do."""
+
+
 def _two_view_step(first: Corners, second: Corners, optics: Optics) -> tuple[np.ndarray, np.ndarray]:
     """A turn and a bearing; both zero if the pictures show no travel."""
     camera = pycolmap.Camera(model="SIMPLE_PINHOLE", width=1, height=1, params=[optics.focal, 0, 0])
     before, after = (optics.focal * optics.tangents(pixels) for pixels in first.shared_with(second))
-    found = pycolmap.estimate_relative_pose(camera, after, camera, before, RANSAC)
-    warp = pycolmap.estimate_homography_matrix(after, before, RANSAC)
-    if found is None or (warp is not None and warp["num_inliers"] > MAX_FLAT_SHARE * found["num_inliers"]):
+    moves = np.linalg.norm(after - before, axis=1)
+    has_moved = moves > RANSAC["max_error"]
+    warp = pycolmap.estimate_homography_matrix(after[has_moved], before[has_moved], RANSAC)
+    # The slower half is the far distance, a bonnet, and what keeps pace: with those, a step aside fits best.
+    is_fast = moves >= np.median(moves)
+    found = pycolmap.estimate_relative_pose(camera, after[is_fast], camera, before[is_fast], RANSAC)
+    if found is None or warp is None or warp["num_inliers"] > MAX_FLAT_SHARE * has_moved.sum():
         return np.zeros(3), np.zeros(3)
     step = found["cam2_from_cam1"]
     return Rotation.from_matrix(step.rotation.matrix()).as_rotvec(), unit(step.translation)
@@ -82,16 +98,14 @@ def greatest_swerves(turns: np.ndarray) -> np.ndarray:
     return MAX_SWERVE + SWERVE_BY_TURN * np.degrees(median_filter(np.linalg.norm(turns, axis=1), 5))
 
 
-def first_steps(corners: Sequence[Corners], optics: Optics) -> tuple[Steps, np.ndarray]:
-    """Steps along one heading, and which of them the pictures bear out. The rest turn as their neighbours do."""
+def first_steps(corners: Sequence[Corners], optics: Optics) -> FirstGuess:
     found = Steps(*map(np.stack, zip(*(_two_view_step(*pair, optics) for pair in pairwise(corners)), strict=True)))
-    if not found.shifts.any():
-        return found, found.shifts.any(1)
+    shows_travel = found.shifts.any(1)
+    if not shows_travel.any():
+        return FirstGuess(found, shows_travel, shows_travel)
     heading, places = found.heading, np.arange(len(found.turns))
     swerves = degrees_between(found.shifts, heading)
-    is_believed = found.shifts.any(1) & (np.minimum(swerves, 180 - swerves) < greatest_swerves(found.turns))
-    if not is_believed.any():
-        return found, is_believed
+    is_believed = shows_travel & (np.minimum(swerves, 180 - swerves) < greatest_swerves(found.turns))
 
     def bridged(values: np.ndarray) -> np.ndarray:
         return np.interp(places, places[is_believed], values[is_believed])
@@ -102,4 +116,6 @@ def first_steps(corners: Sequence[Corners], optics: Optics) -> tuple[Steps, np.n
         _length_ratio(corners[index : index + 3], turns[index : index + 2], heading, optics) for index in places[:-1]
     ]
     lengths = np.cumprod([1, *ratios])
-    return Steps(turns, (senses * lengths / np.median(lengths))[:, None] * heading), is_believed
+    return FirstGuess(
+        Steps(turns, (senses * lengths / np.median(lengths))[:, None] * heading), shows_travel, is_believed
+    )

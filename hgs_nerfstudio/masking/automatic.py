@@ -45,9 +45,18 @@ def _found(drive: Sequence[Frame], wanted: set[str], scene: Scene) -> Iterator[t
                 yield frame, finder.fixed | refined(finder.moving(index), boxes)
 
 
+def _whole(frames: Sequence[Frame]) -> list[Frame]:
+    return [replace(frame.at_size(frame.header().size), mask=None) for frame in frames]
+
+
+def fixture_mask(series: Sequence[Frame]) -> np.ndarray:
+    """What is fixed to the camera that took these frames, as its lens saw it."""
+    return series[0].as_photographed(MotionFinder(_whole(series), None, None).fixed)
+
+
 def motion_masks(frames: Sequence[Frame], scene: Scene) -> list[Mask]:
     """One for each of these frames of the scene, from them alone, whatever size they have been shrunk to."""
-    whole = [replace(frame.at_size(frame.header().size), mask=None) for frame in frames]
+    whole = _whole(frames)
     paths = _paths(whole, scene)
     wanted = {name for name, path in paths.items() if not path.is_file()}
     if 0 < len(wanted) < len(paths):

@@ -64,7 +64,8 @@ def _top_row(body: Patch, glance: Glance, car_height: float) -> int:
         return car
     across, down = np.abs(slopes_of(glance.rgb[lorry:waist, columns.min() : columns.max() + 1])).max(-1)
     # For each column, how far up it has been mostly an upright edge.
-    heights = np.where((across > SIDE_SLOPE) & (across > 2 * down), 1, -3)[::-1].cumsum(0).argmax(0)
+    is_upright = cv2.dilate(np.uint8((across > SIDE_SLOPE) & (across > 2 * down)), np.ones((1, 2)))
+    heights = np.where(is_upright, 1, -2)[::-1].cumsum(0).argmax(0)
     side = math.ceil(SIDE_SHARE * len(heights))
     return min(car, waist - int(min(heights[:side].max(), heights[-side:].max())))
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import astuple
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,9 @@ from transformers import AutoProcessor, GroundingDinoForObjectDetection, Sam2Mod
 
 from hgs_nerfstudio.errors import HgsError, reading
 from hgs_nerfstudio.imaging import images
-from hgs_nerfstudio.masking.automatic import motion_masks
+from hgs_nerfstudio.masking.automatic import fixture_mask, motion_masks
 from hgs_nerfstudio.masking.bodies import refined
 from hgs_nerfstudio.masking.config import MaskConfig
-from hgs_nerfstudio.masking.fixtures import MIN_FRAMES
 from hgs_nerfstudio.runtime import hub, storage
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.outputs import Outputs
@@ -114,8 +112,7 @@ class _Motion:
         for frames in splits:
             self.paths |= {frame: mask.path for frame, mask in zip(frames, motion_masks(frames, scene), strict=True)}
             for series in series_of(frames).values():
-                always = reduce(np.logical_and, (images.read_bright(self.paths[frame]) for frame in series))
-                self._fixed |= dict.fromkeys(series, always & (len(series) >= MIN_FRAMES))
+                self._fixed |= dict.fromkeys(series, fixture_mask(series))
 
     def upright(self, frame: Frame, size: tuple[int, int]) -> list[np.ndarray]:
         """All that it masks, and of that what is fixed to the camera."""

@@ -13,8 +13,9 @@ from hgs_nerfstudio.geometry.track import Track
 from hgs_nerfstudio.scene.frame import Frame, cameras_of
 
 SIDE = 640
-# The road is sought where rays fall by at least this much, to at most this many heights aside.
-MIN_DESCENT, MAX_ASIDE = 0.05, 1.4
+# The road is sought where rays fall by at least this much, to at most MAX_ASIDE heights aside. Beyond SURELY_ROAD
+# may lie a kerb or a hedge, so edges there count less and less.
+MIN_DESCENT, SURELY_ROAD, MAX_ASIDE = 0.05, 1.3, 2.3
 # So many of the strongest edges of each picture are followed. An edge counts fully at this many levels a pixel.
 EDGES, FULL_EDGE = 1200, 3.0
 # A picture with fewer than this has little say.
@@ -23,6 +24,7 @@ FEW_EDGES = 50
 MIN_HEIGHT, MAX_HEIGHT, HEIGHT_STEP = 0.3, 25.0, 0.015
 # In radians: the rolls that are tried, and the share of its merit that a roll of 1 would lose.
 ROLLS, ROLL_COST = np.radians(np.arange(-8, 8.1, 1)), 10.0
+ROUGH_ROLLS = np.radians([-4, 0, 4])
 # There is a road if its edges correlate by this much more at one height than at those PEAK_WIDTH away.
 MIN_PEAK, PEAK_WIDTH = 0.05, 0.3
 # Edges have not moved if, over this window, they differ from the other picture's by less than this share of themselves.
@@ -107,8 +109,11 @@ class RoadPair:
         # What has not moved at all is a bonnet, or keeps pace.
         unmoved = cv2.remap(self._far_edges, pixels_of(far.camera, rays), None, cv2.INTER_LINEAR)
         is_road &= cv2.blur((edges - unmoved) ** 2 - STILL_SHARE * edges**2, STILL_WINDOW) > 0
-        strongest = np.argsort(-np.abs(edges[is_road]), kind="stable")[:EDGES]
-        self._rays, self._edges = rays[is_road][strongest], edges[is_road][strongest]
+        edges = edges[is_road]
+        weighted = edges / (1 + (aside[is_road] / descent[is_road] / SURELY_ROAD) ** 6)
+        strongest = np.argsort(-np.abs(weighted), kind="stable")[:EDGES]
+        self._rays, self._edges = rays[is_road][strongest], weighted[strongest]
+        self._perfect = self._edges @ edges[strongest] + FEW_EDGES
 
     def correlations(self, heights: np.ndarray, roll: float) -> np.ndarray:
         """For each height; 0 if the picture shows no road."""
@@ -118,7 +123,7 @@ class RoadPair:
         nearness = (self._rays @ RoadPlane(1, roll).down(self._axes) / heights[:, None]).astype(np.float32)
         places = pixels_of(self._far.camera, self._rays + nearness[..., None] * baseline)
         found = cv2.remap(self._far_edges, places, None, cv2.INTER_LINEAR)
-        return (found - found.mean(1, keepdims=True)) @ self._edges / (self._edges @ self._edges + FEW_EDGES)
+        return (found - found.mean(1, keepdims=True)) @ self._edges / self._perfect
 
 
 def heights_around(height: float, share: float) -> np.ndarray:
@@ -153,7 +158,7 @@ def find_road_plane(cameras: Sequence[Sequence[Frame]]) -> RoadPlane | None:
         return np.mean([road.correlations(heights, roll) for road in roads], axis=0)
 
     heights = step * np.exp(np.arange(np.log(MIN_HEIGHT), np.log(MAX_HEIGHT), HEIGHT_STEP))
-    peaks = peakedness(correlations(heights, 0))
+    peaks = peakedness(np.stack([correlations(heights, roll) for roll in ROUGH_ROLLS])).max(0)
     if peaks.max() < MIN_PEAK:
         return None
     heights = heights_around(heights[peaks.argmax()], PEAK_WIDTH)

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.synthetic.capture import ensure_capture
+from tests.support.footage import drive, write_footage
 from tests.support.helpers import SMALL_OPTIONS, SMALL_STREET, files_below, flags
 from tests.support.mishaps import attempt
 from tests.support.tiny_detector import SAM
@@ -102,6 +103,18 @@ def test_a_jpeg_that_the_disk_cut_short_is_not_taken_as_finished(street, tmp_pat
     words = "hgs", "enhance", "--input", source, "--output", tmp_path / "a.jpg", "--model", "compact"
     assert attempt(words, largest_file=3000)[0] == 1
     assert files_below(tmp_path) == []
+
+
+def test_importing(survive, tmp_path):
+    video = write_footage(tmp_path / "drive.mp4", [shot.rgb for shot in drive()[:12]])
+    unbroken, broken, said = survive(
+        lambda folder: ("hgs", "import", video, "--fov", 70, "--output", folder / "scene"),
+        [20_000],
+        ["**/keyframes.npz", "motion/**/*.png"],
+        own_cache=True,
+    )
+    assert "Continuing with the frames that were chosen" in said and "frames are masked already" in said
+    assert_same(unbroken, broken, "scene/**/[!.]*")
 
 
 def test_masking(survive, detector, tmp_path):

@@ -11,12 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.importing import scale
+from hgs_nerfstudio.importing.footage import Video
 from hgs_nerfstudio.importing.optics import Optics
+from hgs_nerfstudio.importing.steps import Steps
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.layouts.transforms_lens import lens_of
 from hgs_nerfstudio.scene.options import VideoOptions
 from hgs_nerfstudio.scene.reader import read_scene
+from hgs_nerfstudio.scene.rigs import with_vehicles
+from hgs_nerfstudio.scene.road_plane import RoadPlane
 from hgs_nerfstudio.synthetic.terrain import LANE_WIDTH
 from tests.support import footage
 from tests.support.footage import dash_camera_pictures, drive, write_footage
@@ -68,18 +73,18 @@ def test_its_masks_hide_the_bonnet_the_caption_and_the_traffic_and_leave_the_par
 
     assert [np.mean(hidden, axis=0)[place].min() for place in footage.bonnet_and_caption()] == [1, 1]
     assert share("traffic") > 0.95 and share("parked") < 0.05
-    assert np.mean(hidden) < 0.25
+    truly = np.mean([shot.traffic | np.logical_or(*footage.bonnet_and_caption()) for shot in shots])
+    assert np.mean(hidden) < 2 * truly
 
 
-@pytest.mark.parametrize("given", [("--camera-height", footage.CAMERA_HEIGHT), ("--lane-width", LANE_WIDTH)])
-def test_what_is_given_sets_the_scale_through_a_stop_with_traffic_crossing(tmp_path, given):
+def test_what_is_given_sets_the_scale_through_a_stop_with_traffic_crossing(tmp_path):
     order = [*range(20), *[19] * 12, *range(20, 40)]
     pictures = [drive()[index].rgb.copy() for index in order]
     bus = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 24, 3), np.uint8), (150, 90), None, 0, 0, 0)
     for step, picture in enumerate(pictures[20:30]):
         picture[70:160, 60 + 6 * step : 210 + 6 * step] = bus
     video = write_footage(tmp_path / "drive.mkv", pictures)
-    hgs("import", video, "--output", tmp_path / "scene", "--fov", footage.FOV, *given, "--start", 0.45)
+    hgs("import", video, "--output", tmp_path / "scene", "--fov", footage.FOV, "--camera-height", 1.4, "--start", 0.45)
     error, size, scene = compared(tmp_path / "scene", lambda seconds: order[round(seconds * footage.FPS)])
     assert error < 0.1 and size == pytest.approx(1, abs=0.04)
     times = np.array([frame.timestamp for frame in scene.train])
@@ -144,6 +149,39 @@ def test_a_run_of_a_video_outlasts_the_video_and_the_cache(video, tmp_path, monk
     assert np.abs(opened.render(frame.camera).rgb - frame.load().rgb / 255)[frame.load().keep].mean() < 0.15
 
 
+def test_a_scale_that_drifts_is_measured_from_the_road(tmp_path, monkeypatch):
+    monkeypatch.setattr(scale, "POOLED", 3)
+    frames = read_scene(footage.write_shots(tmp_path, drive())).train
+    steps, excess = (
+        Steps.between(*(np.stack([getattr(f.camera, x) for f in frames]) for x in ("rotation", "position"))),
+        np.geomspace(0.88, 1.14, 39),
+    )
+    assert (scale.drift(frames, RoadPlane(footage.CAMERA_HEIGHT)) == 1).all()
+    poses = zip(*steps._replace(shifts=steps.shifts * excess[:, None]).poses(), strict=True)
+    drifting = [f.seen_by(f.camera.at(pose_from(*pose))) for f, pose in zip(frames, poses, strict=True)]
+    found = scale.drift(with_vehicles(drifting, None), RoadPlane(footage.CAMERA_HEIGHT))
+    assert np.ptp(np.log(found / excess)) < 0.4 * np.ptp(np.log(excess))
+
+
+def test_hgs_run_leaves_a_street_and_then_has_nothing_to_do(video, imported, tmp_path, capsys):
+    shutil.copytree(imported, tmp_path / "scene")
+    words = "run", video, "--output", tmp_path, "--downscale-factor", 3, "--steps"
+    hgs(*words, 8)
+    assert {"next-lane.mp4", "report.html", "street.hgs", "scene/transforms.json"} <= set(files_below(tmp_path))
+    frames, shown = (
+        Run(tmp_path / "street.hgs").frames("train"),
+        list(Video(tmp_path / "next-lane.mp4", 0, 99).pictures()),
+    )
+    assert shown[-1].seconds == pytest.approx(frames[-1].timestamp, abs=0.1)
+    # The bonnet is red, and the road is grey.
+    assert max(np.ptp(picture.rgb[-6:].mean((0, 1))) for picture in shown) < 15
+    before = capsys.readouterr() and snapshot(tmp_path / "runs")
+    hgs(*words, 8)
+    assert "Training" not in capsys.readouterr().err and snapshot(tmp_path / "runs") == before
+    assert "street.hgs exists, and was made from something else" in refusal(*words, 9)
+    assert snapshot(tmp_path / "runs") == before
+
+
 @given(st.floats(400, 1500), st.floats(-0.1, 0.55), st.integers(0, 99))
 def test_the_written_lens_puts_rays_where_the_fitted_one_does(focal, barrel, seed):
     optics = Optics((640, 360), focal, barrel)
@@ -154,5 +192,6 @@ def test_the_written_lens_puts_rays_where_the_fitted_one_does(focal, barrel, see
 
 def test_a_height_that_is_given_comes_first_and_a_missing_lane_is_said():
     assert scale.camera_height(2.0, VideoOptions(camera_height=1.2, lane_width=3))[0] == 1.2
+    assert scale.camera_height(2.0, VideoOptions(lane_width=3))[0] == 1.5
     height, note = scale.camera_height(None, VideoOptions(lane_width=3))
     assert height == scale.USUAL_HEIGHT.metres and "--lane-width is not used" in note

@@ -1,5 +1,6 @@
 """A dash camera's pictures of a generated street, with the truth about them, and video files of any pictures."""
 
+import json
 from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
@@ -29,22 +30,22 @@ class Shot(NamedTuple):
     parked: np.ndarray
 
 
-def _car(along, left, colour, material=furniture.TRAFFIC):
-    return np.array(list(furniture._car(TERRAIN, along, left, np.array(colour), material)))
+def car(along, left, colour, terrain=TERRAIN):
+    return np.array(list(furniture._car(terrain, along, left, np.array(colour), furniture.TRAFFIC)))
 
 
 @cache
 def drive():
     """It speeds up round a bend, over bumps. A car keeps pace on its left, and one is parked on its right."""
     street, shots = SyntheticStreet(TERRAIN, 3, 45.0), []
-    parked = _car(32, -LANE_WIDTH, (0.7, 0.2, 0.1))
+    parked = car(32, -LANE_WIDTH, (0.7, 0.2, 0.1))
     for index in range(FRAMES):
         along = 0.5 * index + 0.005 * index**2
         position, ahead = (place(TERRAIN, along + lead, 0, CAMERA_HEIGHT) for lead in (0, 1))
         wobble = Rotation.from_euler("XY", [-2 + 0.4 * np.sin(0.9 * index), 1.5], degrees=True).as_matrix()
         pose = pose_from(level_axes(unit(ahead - position), np.array([0, 0, 1])) @ wobble, position)
         camera = Camera(pose, FOCAL, FOCAL, WIDTH / 2, HEIGHT / 2, WIDTH, HEIGHT)
-        keeping_pace = _car(along + 10 + 0.03 * index, LANE_WIDTH, (0.9, 0.9, 0.8))
+        keeping_pace = car(along + 10 + 0.03 * index, LANE_WIDTH, (0.9, 0.9, 0.8))
         rgb, _, is_car = street.sample(camera, np.vstack([street.solids, parked, keeping_pace]))
         is_car = images.resize_mask(is_car, camera.size)
         # Neither leaves its side of the driven lane.
@@ -88,3 +89,16 @@ def write_footage(path, pictures, times=None, rotation=0, options=None):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_shots(folder, shots, **shared):
+    """As a scene with no masks."""
+    entries, lens = [], shots[0].camera
+    for index, shot in enumerate(shots):
+        images.write_image(folder / f"{index:02d}.png", shot.rgb)
+        entries.append(
+            {"file_path": f"{index:02d}.png", "transform_matrix": (shot.camera.pose * [1, -1, -1, 1]).tolist()}
+        )
+    fields = {"fl_x": lens.fx, "metres_per_unit": 1, "frames": entries}
+    (folder / "transforms.json").write_text(json.dumps(fields | shared))
+    return folder
