@@ -22,8 +22,11 @@ from hgs_nerfstudio.raster import cuda
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.seeding.config import SeedConfig
+from hgs_nerfstudio.seeding.lidar import Lidar
 from hgs_nerfstudio.seeding.seed import reconstruct
 from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
+from tests.support import datasets
+from tests.support.drive import drive
 from tests.support.helpers import files_below, hgs, in_process, psnr, refusal, small_config
 from tests.support.pretend_gpu import is_on_card, pretend_gpu
 from tests.support.trainers import assert_same_end, prepared, pseudo_views
@@ -103,6 +106,16 @@ def test_seeding_on_the_pretend_gpu_is_the_cpus(street, tmp_path, monkeypatch):
         found = reconstruct(frames, config, torch.device("cuda"))
         assert not is_on_card(found.cloud.points)
     torch.testing.assert_close(found.inverse_depths[3], expected.inverse_depths[3], equal_nan=True)
+
+
+def test_lidar_on_the_pretend_gpu_is_the_cpus(tmp_path, monkeypatch):
+    scene, config = read_scene(datasets.kitti_raw(tmp_path, drive(4, 48, 28))), SeedConfig(points="lidar")
+    expected = reconstruct(scene.train, config, torch.device("cpu"), Lidar.of(scene))
+    monkeypatch.setenv("HGS_CACHE", str(tmp_path / "cache"))
+    with pretend_gpu():
+        found = reconstruct(scene.train, config, torch.device("cuda"), Lidar.of(scene))
+        assert not is_on_card(found.returns)
+    torch.testing.assert_close(found.cloud.points, expected.cloud.points)
 
 
 def test_steps_on_the_pretend_gpu_move_the_gaussians_as_the_cpus_do(street, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ SAME_INSTANT = 0.06
 # In metres. Nearer returns are from the vehicle itself, and a far one is a fault.
 MIN_RANGE, MAX_RANGE = 2.5, 300.0
 MAX_POINTS = 5_000_000
-REMEDY = "Download it again, or delete it."
+REMEDY = "Download it again, delete it, or train with --pipeline.seed.lidar False."
 
 
 class Returns(Protocol):

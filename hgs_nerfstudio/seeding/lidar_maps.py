@@ -13,6 +13,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.filters import pick_pixels
 from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.seeding.fusion import confirm
 from hgs_nerfstudio.seeding.lidar import Lidar, Scan
 
 # No lidar resolves more than a map of this many pixels across.
@@ -95,9 +96,13 @@ def lidar_map(frame: Frame, lidar: Lidar) -> LidarMap:
     return LidarMap(inverse_depth.half(), cover > 0, sample)
 
 
-def joined(stereo: Sequence[Tensor], lidar: Sequence[LidarMap]) -> list[Tensor]:
+def joined(
+    cameras: Sequence[Camera], stereo: Sequence[Tensor], scanned: Sequence[LidarMap], device: torch.device
+) -> list[Tensor]:
     """The lidar's depths where it has any, and stereo's where it did not look."""
+    # What neighbouring frames do not confirm has moved, though no track or mask says so.
+    confirmed = confirm(cameras, [own.inverse_depth for own in scanned], device)
     return [
-        own.inverse_depth.where(own.is_covered | own.inverse_depth.isfinite(), other)
-        for other, own in zip(stereo, lidar, strict=True)
+        lidar.where(own.is_covered | lidar.isfinite(), other)
+        for lidar, own, other in zip(confirmed, scanned, stereo, strict=True)
     ]

@@ -74,40 +74,37 @@ def _assembled(
 
 
 def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SparseCloud:
-    if len(frames) < 2:
-        raise HgsError(f"The camera does not move in the frames near {frames[0].path}. Seeding needs two viewpoints.")
     # Features gain from the file's own resolution, however small training is.
     full_size = [frame.at_size(frame.header().size) for frame in frames]
     large = [frame.seen_by(frame.camera.within(2 * config.max_image_size)) for frame in full_size]
     return triangulate(large, workspace, config, device)
 
 
-def _confirmed_lidar(
-    given: Sequence[Frame], posed: Sequence[Frame], lidar: Lidar, device: torch.device
-) -> list[LidarMap]:
-    """What neighbouring frames do not confirm has moved, though no track or mask says so."""
-    scanned = [lidar_map(frame, lidar) for frame in progress(given, "Lidar")]
-    maps = confirm(cameras_of(posed), [own.inverse_depth for own in scanned], device)
-    return [own._replace(inverse_depth=values) for own, values in zip(scanned, maps, strict=True)]
+def _lidar_maps(frames: Sequence[Frame], lidar: Lidar) -> list[LidarMap]:
+    scanned = [lidar_map(frame, lidar) for frame in progress(frames, "Lidar")]
+    if not any(len(own.points) for own in scanned):
+        say(f"The lidar adds nothing: no camera sees a return of its sweeps, such as {lidar.sweeps[0].returns.path}.")
+    return scanned
 
 
 def _reconstruct(
     frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path, lidar: Lidar | None
 ) -> SeedPoints:
     chosen = small_keyframes(frames, config)
-    small = given = list(chosen.values())
+    small = list(chosen.values())
+    if len(small) < 2:
+        raise HgsError(f"The camera does not move in the frames near {frames[0].path}. Seeding needs two viewpoints.")
+    scanned = _lidar_maps(small, lidar) if lidar else []
     if lidar and config.adjust_poses:
-        small = matched_to_sweeps(given, lidar)
-    maps, scanned = [torch.full(f.camera.size[::-1], torch.nan, dtype=torch.float16) for f in small], []
+        small = matched_to_sweeps(small, lidar)
     if config.points != "lidar":
         sparse = sparse_cloud(small, config, device, workspace)
         small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(small, sparse.poses, strict=True)]
     if config.points == "dense":
         maps = confirm(cameras_of(small), depth_maps(small, sparse, workspace, device), device)
-    if lidar:
-        scanned = _confirmed_lidar(given, small, lidar, device)
-        maps = joined(maps, scanned)
-    maps = with_sky(small, maps)
+    else:
+        maps = [torch.full(frame.camera.size[::-1], torch.nan, dtype=torch.float16) for frame in small]
+    maps = with_sky(small, joined(cameras_of(small), maps, scanned, device) if lidar else maps)
     cloud = Cloud.plain(sparse.points, sparse.colours) if config.points == "sparse" else fuse(small, maps, device)
     if len(cloud.points) < MIN_POINTS:
         raise HgsError(

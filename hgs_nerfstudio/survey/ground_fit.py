@@ -22,6 +22,8 @@ BORDER = 3 * CELL
 END_REACH, END_LEAD = 10.0, 1.0
 # How much the sheet resists bending, tilting away from its start, and leaving its place under the cameras.
 BENDING, TILTING, UNDER_CAMERAS = 6.0, 0.05, 0.2
+# Lidar is exact and dense enough for the sheet to follow it up a kerb.
+BENDING_ON_LIDAR = 1.0
 # Holds a node that nothing else does.
 ANCHORING = 1e-6
 # Points this far from the sheet lose their say, round by round.
@@ -104,9 +106,9 @@ class Springs(NamedTuple):
     pull: np.ndarray
 
 
-def _prior(grid: Grid, under_cameras: np.ndarray) -> Springs:
+def _prior(grid: Grid, under_cameras: np.ndarray, stiffness: float) -> Springs:
     """The sheet is smooth, lies as it started where there are no points, and passes under the cameras."""
-    bending = BENDING**2 * grid.energy(CURVATURES)
+    bending = stiffness**2 * grid.energy(CURVATURES)
     tilting = TILTING**2 * grid.energy(SLOPES) + ANCHORING * sparse.eye_array(len(grid.path_heights))
     under = UNDER_CAMERAS * grid.heights_at(under_cameras)[0]
     pull = tilting @ grid.path_heights + UNDER_CAMERAS * under.T @ under_cameras[:, 2]
@@ -132,11 +134,11 @@ def _settle(grid: Grid, prior: Springs, points: np.ndarray) -> np.ndarray:
     return heights
 
 
-def fit_ground(cameras: Sequence[Camera], points: np.ndarray, camera_height: float) -> Ground:
+def fit_ground(cameras: Sequence[Camera], points: np.ndarray, camera_height: float, bending: float = BENDING) -> Ground:
     level = Similarity(upright_rotation(cameras), cameras[0].position, 1.0)
     under_cameras = level.points(np.stack([camera.position for camera in cameras])) - [0, 0, camera_height]
     grid = Grid(extended_path(under_cameras))
-    heights = _settle(grid, _prior(grid, under_cameras), level.points(sampled(points)))
+    heights = _settle(grid, _prior(grid, under_cameras, bending), level.points(sampled(points)))
     origin = level.inverse().points(np.array([*grid.corner, 0]))
     in_cells, axes, origin_tensor = (
         torch.tensor(values, dtype=torch.float32) for values in (grid.field(heights) / CELL, level.rotation, origin)

@@ -14,7 +14,7 @@ from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.seed import SeedPoints
 from hgs_nerfstudio.splats import start
 from hgs_nerfstudio.splats.config import StreetConfig
-from hgs_nerfstudio.survey.ground_fit import fit_ground
+from hgs_nerfstudio.survey.ground_fit import BENDING_ON_LIDAR, fit_ground
 from hgs_nerfstudio.survey.painting import Keyframe
 from hgs_nerfstudio.survey.road_layer import road_layer
 from hgs_nerfstudio.survey.road_stereo import road_points
@@ -54,7 +54,7 @@ def find_ground(keyframes: Sequence[Keyframe], seed: SeedPoints) -> Ground | Non
     cameras, photos = [keyframe.camera for keyframe in keyframes], [keyframe.photo for keyframe in keyframes]
     points, returns = seed.cloud.points, seed.returns.numpy()
     if len(returns) and (height := camera_height(cameras, returns)) is not None:
-        return fit_ground(cameras, returns, height)
+        return fit_ground(cameras, returns, height, BENDING_ON_LIDAR)
     height = camera_height(cameras, points.numpy())
     if height is None:
         return None

@@ -20,7 +20,7 @@ SAMPLES = ROOT / "tests/samples/123d"
 def test_every_way_to_store_a_log_gives_the_drive(log, min_psnr, monkeypatch):
     monkeypatch.setenv("KITTI360_DATA_ROOT", str(SAMPLES / "original"))
     before, scene = snapshot(SAMPLES), read_scene(SAMPLES / "logs", name=log)
-    assert_is_the_drive(scene, drive(3, 48, 28), ["image_00"], metres=1e-3)
+    assert_is_the_drive(scene, drive(3, 48, 28), ["image_00"], lidar_metres=0.01)
     assert [(track.id, track.kind) for track in scene.tracks] == [("van 0", "truck"), ("van 1", "truck")]
     for number, frame in enumerate(scene.train):
         truth = images.read_rgb(SAMPLES / f"original/{number}.png")

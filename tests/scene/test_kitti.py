@@ -13,6 +13,8 @@ from tests.support.drive import START, assert_is_the_drive, drive, turned
 from tests.support.helpers import snapshot
 
 RAW, ODOMETRY = ("image_02", "image_03"), ("image_2", "image_3")
+# Left as they were measured, returns would be 0.17 m out.
+UNSKEWED = 0.025
 
 
 @pytest.fixture
@@ -47,7 +49,7 @@ def test_a_raw_drive_is_the_same_anywhere_on_earth(tmp_path_factory, latitude, h
         for x in instants
     ]
     scene = read_scene(datasets.kitti_raw(tmp_path_factory.mktemp("kitti"), elsewhere, latitude))
-    assert_is_the_drive(scene, instants, RAW)
+    assert_is_the_drive(scene, instants, RAW, lidar_metres=UNSKEWED)
     np.testing.assert_allclose(
         scene.train[0].camera.rotation, turn[:3, :3] @ instants[0].cameras[0].rotation, atol=1e-6
     )
@@ -66,7 +68,7 @@ def test_a_raw_drive_as_users_keep_it(raw, instants, tmp_path):
     before = snapshot(tmp_path)
     scene = read_scene(tmp_path)
     assert scene.train[-1].camera.size == (96, 56)
-    assert_is_the_drive(scene.mapped(lambda frame: frame.at_size((48, 28))), instants, RAW)
+    assert_is_the_drive(scene.mapped(lambda frame: frame.at_size((48, 28))), instants, RAW, lidar_metres=UNSKEWED)
     assert np.array_equal(scene.train[1].load().rgb, instants[1].pictures[0])
     assert snapshot(tmp_path) == before
 
@@ -77,7 +79,7 @@ def test_frames_keep_their_own_numbers_when_others_are_gone(raw, instants, trims
         path.unlink()
     for path in raw.glob("*/timestamps.txt") if trims_times else ():
         rewrite(path, lambda text: text.partition("\n")[2])
-    assert_is_the_drive(read_scene(raw), instants[1:], RAW)
+    assert_is_the_drive(read_scene(raw), instants[1:], RAW, lidar_metres=UNSKEWED)
     (raw / "velodyne_points/data/0000000002.bin").unlink()
     assert [round(sweep.timestamp - START, 3) for sweep in read_scene(raw).sweeps] == [0.1, 0.3]
 

@@ -6,7 +6,17 @@ from datetime import UTC, datetime
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from tests.support.drive import CAMERA_MOUNTS, LIDAR_MOUNT, START, VAN, VANS, opencv_matrix, turned
+from tests.support.drive import (
+    CAMERA_MOUNTS,
+    INTERVAL,
+    LIDAR_MOUNT,
+    START,
+    VAN,
+    VANS,
+    opencv_matrix,
+    turned,
+    vehicle_pose,
+)
 from tests.support.layouts import save
 
 # KITTI's camera 0 is neither of the colour cameras, and is turned a little by rectification.
@@ -33,8 +43,18 @@ def _projections(instant):
     return [opencv_matrix(camera) @ (inverse(mount) @ GREY_MOUNT)[:3] for camera, mount in pairs]
 
 
-def _rows(instant, columns):
-    return np.pad(instant.points_from(instant.lidar), ((0, 0), (0, columns - 3)), constant_values=0.5).tobytes()
+def _rows(points, columns):
+    return np.pad(points.astype("<f4"), ((0, 0), (0, columns - 3)), constant_values=0.5).tobytes()
+
+
+def _as_it_spins(instant):
+    """Each return from where the lidar was when it pointed that way."""
+    seconds, still = instant.time - START, instant.points_from(instant.lidar)
+    delays = np.linspace(-INTERVAL / 4, INTERVAL / 4, 61)
+    poses = [inverse(vehicle_pose(seconds + x) @ LIDAR_MOUNT) @ vehicle_pose(seconds) @ LIDAR_MOUNT for x in delays]
+    seen = np.stack([still @ pose[:3, :3].T + pose[:3, 3] for pose in poses])
+    bearings = -2 * np.pi * delays[:, None] / INTERVAL
+    return seen[np.abs(np.arctan2(seen[..., 1], seen[..., 0]) - bearings).argmin(0), np.arange(len(still))]
 
 
 def _gps_fix(pose, latitude):
@@ -71,7 +91,7 @@ def kitti_raw(root, instants, latitude=49.0):
         _calibration(date / f"calib_{name}.txt", R=pose[:3, :3], T=pose[:3, 3])
     for number, instant in enumerate(instants):
         _write(drive / f"oxts/data/{number:010d}.txt", _numbers([*_gps_fix(instant.vehicle, latitude), *[0] * 24]))
-        _write(drive / f"velodyne_points/data/{number:010d}.bin", _rows(instant, 4))
+        _write(drive / f"velodyne_points/data/{number:010d}.bin", _rows(_as_it_spins(instant), 4))
         for camera, picture in enumerate(instant.pictures, 2):
             save(drive / f"image_0{camera}/data/{number:010d}.png", picture)
     times = "".join(f"{datetime.fromtimestamp(instant.time, UTC):%Y-%m-%d %H:%M:%S.%f}000\n" for instant in instants)
@@ -88,7 +108,7 @@ def kitti_odometry(root, instants, name="04"):
     poses = [inverse(instants[0].vehicle @ GREY_MOUNT) @ instant.vehicle @ GREY_MOUNT for instant in instants]
     _write(root / f"dataset/poses/{name}.txt", "".join(f"{_numbers(pose[:3])}\n" for pose in poses))
     for number, instant in enumerate(instants):
-        _write(sequence / f"velodyne/{number:06d}.bin", _rows(instant, 4))
+        _write(sequence / f"velodyne/{number:06d}.bin", _rows(instant.points_from(instant.lidar), 4))
         for camera, picture in enumerate(instant.pictures, 2):
             save(sequence / f"image_{camera}/{number:06d}.png", picture)
     return sequence
@@ -133,7 +153,10 @@ def nuscenes(root, scenes, key_every=1):
             for channel, picture in zip(mounts, [*instant.pictures, None], strict=True):
                 file = f"{'samples' if is_key else 'sweeps'}/{channel}/{channel}__{stamp['timestamp']}"
                 file += ".pcd.bin" if picture is None else ".jpg"
-                _write(root / file, _rows(instant, 5)) if picture is None else save(root / file, picture, quality=97)
+                if picture is None:
+                    _write(root / file, _rows(instant.points_from(instant.lidar), 5))
+                else:
+                    save(root / file, picture, quality=97)
                 links = {"token": token + channel, "ego_pose_token": token, "calibrated_sensor_token": channel}
                 facts = {"filename": file, "is_key_frame": is_key, "width": camera.width, "height": camera.height}
                 tables["sample_data"].append(links | facts | sample | stamp)

@@ -56,6 +56,10 @@ def _on_road(along, left, height, *lean):
     return turned(place(TRUTH.terrain, along, left, height), *lean, heading)
 
 
+def vehicle_pose(seconds):
+    return _on_road(SPEED * seconds, 0, 0.35, 0.2 * np.sin(seconds / INTERVAL), -1)
+
+
 def van_poses(seconds):
     return {name: _on_road(at + speed * seconds, left, 1.25, 0, 0) for name, (at, left, speed) in VANS.items()}
 
@@ -83,7 +87,7 @@ def drive(count=10, width=192, height=108):
     instants = []
     for number in range(count):
         seconds = number * INTERVAL
-        vehicle, boxes = _on_road(SPEED * seconds, 0, 0.35, 0.2 * np.sin(number), -1), van_poses(seconds)
+        vehicle, boxes = vehicle_pose(seconds), van_poses(seconds)
         lens, solids = (0.7 * width, 0.7 * width, width / 2 + 1, height / 2 - 1, width, height), solids_with(boxes)
         cameras = [Camera(vehicle @ mount, *lens) for mount in CAMERA_MOUNTS]
         seen = [TRUTH.sample(camera, solids) for camera in cameras]
@@ -97,7 +101,7 @@ def opencv_matrix(camera):
     return camera.matrix - [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
 
 
-def assert_is_the_drive(scene, instants, sensors, metres=1e-4, start=START, has_tracks=True):
+def assert_is_the_drive(scene, instants, sensors, metres=1e-4, lidar_metres=1e-3, start=START, has_tracks=True):
     """Up to the rigid change of world that the first camera shows."""
     first = next(frame for frame in scene.frames if frame.sensor == sensors[0])
     to_truth = instants[0].cameras[0].pose @ np.linalg.inv(first.camera.pose)
@@ -113,7 +117,7 @@ def assert_is_the_drive(scene, instants, sensors, metres=1e-4, start=START, has_
     for sweep, instant in zip(scene.sweeps, instants, strict=True):
         np.testing.assert_allclose(to_truth @ sweep.pose, instant.lidar, atol=metres)
         points = sweep.points() @ to_truth[:3, :3].T + to_truth[:3, 3]
-        np.testing.assert_allclose(points, instant.points, atol=10 * metres)
+        np.testing.assert_allclose(points, instant.points, atol=lidar_metres)
     assert [track.moves for track in scene.tracks] == ([True, False] if has_tracks else [])
     for track, name in zip(scene.tracks, VANS, strict=False):
         between = track.box_at(times[0] + INTERVAL / 2)

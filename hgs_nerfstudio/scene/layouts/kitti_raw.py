@@ -1,6 +1,8 @@
 """A KITTI raw drive, synced and rectified. Its world is east, north and up, from its first GPS fix."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +15,7 @@ from hgs_nerfstudio.scene.files import content_lines
 from hgs_nerfstudio.scene.layouts import kitti_files
 from hgs_nerfstudio.scene.layouts.kitti_files import CAMERAS, UNCHANGED, Calibration, numbered_files
 from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.scene.sweeps import FloatRows, Sweep
 from hgs_nerfstudio.scene.tracklets import Label, Tracklet, tracklets_of
 
 NAME = "KITTI raw"
@@ -20,6 +23,20 @@ TIMES, TRACKS = "timestamps.txt", "tracklet_labels.xml"
 EARTH_RADIUS = 6378137.0
 # A fix starts with latitude, longitude, altitude, roll, pitch and yaw.
 FIX_NUMBERS = 30
+
+
+class SkewedRows(NamedTuple):
+    """A raw sweep, whose lidar drove on while it turned: clockwise, from behind, facing ahead at the sweep's time."""
+
+    path: Path
+    turn: np.ndarray
+    """The lidar's own, in one revolution, as a rotation vector in its frame."""
+    shift: np.ndarray
+
+    def read(self) -> np.ndarray:
+        points = FloatRows(self.path, kitti_files.LIDAR_COLUMNS).read()
+        revolutions = -np.arctan2(points[:, 1:2], points[:, :1]) / (2 * np.pi)
+        return points + revolutions * (np.cross(self.turn, points) + self.shift)
 
 
 def _sensor(camera: int) -> str:
@@ -80,6 +97,17 @@ def _clock(root: Path, sensor: str, numbers: list[int]) -> dict[int, float]:
     return _times(gps if gps.is_file() and not own.is_file() else own, numbers)
 
 
+def _unskewed(sweep: Sweep, lidar_poses: dict[int, np.ndarray]) -> Sweep:
+    number = int(sweep.returns.path.stem)
+    before, after = (near if near in lidar_poses else number for near in (number - 1, number + 1))
+    start, end = (np.linalg.inv(sweep.pose) @ lidar_poses[near] for near in (before, after))
+    turn = Rotation.from_matrix(end[:3, :3] @ start[:3, :3].T).as_rotvec()
+    revolutions = max(after - before, 1)
+    return replace(
+        sweep, returns=SkewedRows(sweep.returns.path, turn / revolutions, (end - start)[:3, 3] / revolutions)
+    )
+
+
 def _tracks(path: Path, lidar_poses: dict[int, np.ndarray], times: dict[int, float]) -> list[Tracklet]:
     def values(item: ElementTree.Element, *tags: str) -> np.ndarray:
         return np.array([float(item.findtext(tag, "")) for tag in tags])
@@ -119,6 +147,7 @@ def read(root: Path) -> Scene:
         )
         times |= clock
     train, spare = kitti_files.colour_and_spare(by_camera, root)
-    sweeps = kitti_files.sweeps_in(root / "velodyne_points/data", lidar_poses, times)
+    raw_sweeps = kitti_files.sweeps_in(root / "velodyne_points/data", lidar_poses, times)
+    sweeps = [_unskewed(sweep, lidar_poses) for sweep in raw_sweeps]
     tracks = _tracks(root / TRACKS, lidar_poses, times) if (root / TRACKS).is_file() else []
     return Scene(root, NAME, train, [], spare, metres_per_unit=1.0, sweeps=sweeps, tracks=tracks)
