@@ -49,6 +49,8 @@ def _poses(root: Path) -> dict[int, np.ndarray]:
         )
     with reading(path, "Each line must be a 3×4 pose of camera 0, row by row."):
         rows = [kitti_files.numbers_in(line, 12, f"line {number}") for number, line in content_lines(path)]
+        if not rows:
+            raise ValueError("it is empty")
         return dict(enumerate(map(kitti_files.rigid_pose, rows)))
 
 

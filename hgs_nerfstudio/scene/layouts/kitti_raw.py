@@ -65,7 +65,7 @@ def _gps_poses(root: Path) -> dict[int, np.ndarray]:
         raise HgsError(f"{root / 'oxts/data'} holds no GPS fixes, so there are no poses. Unpack the whole drive again.")
     for path in files.values():
         with reading(path, UNCHANGED):
-            fixes.append(kitti_files.numbers_in(content_lines(path)[0][1], FIX_NUMBERS, "its first line"))
+            fixes.append(kitti_files.numbers_in(" ".join(line for _, line in content_lines(path)), FIX_NUMBERS, "it"))
     table = np.array(fixes)
     latitudes, longitudes = np.radians(table[:, :2].T)
     # Mercator's projection, true to scale at the first fix, as in KITTI's own tools.

@@ -86,7 +86,8 @@ class _Drive:
     def frames(self) -> list[Frame]:
         finder, frames = ImageFinder(), []
         for record in self._records["camera"]:
-            matrix, size = np.array(self._calibration(record)["camera_intrinsic"]), (record["width"], record["height"])
+            matrix = np.array(self._calibration(record)["camera_intrinsic"])
+            size = round(record["width"]), round(record["height"])
             lens = opencv_pinhole(matrix, size, self._tables / "calibrated_sensor.json")
             frame = Frame(
                 f"{record['channel']}/{PurePosixPath(clean_name(record['filename'])).name}",
@@ -131,7 +132,7 @@ def read(root: Path, name: str) -> Scene:
     from hgs_nerfstudio.scene.layouts.nuscenes_tables import indexed_tables
 
     tables = next(folder for folder in _versions(root) if name in _names_in(folder))
-    with reading(tables, REMEDY, TypeError):
+    with reading(tables, REMEDY, TypeError, OverflowError):
         drive = _Drive(indexed_tables(tables), tables, name)
         frames, sweeps, tracks = _downloaded(drive.frames()), drive.sweeps(), drive.tracks()
     if not frames:
