@@ -13,6 +13,7 @@ from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
+from hgs_nerfstudio.geometry.poses import unit
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.reader import read_layout
@@ -24,8 +25,10 @@ MAX_METRES, ASIDE = 40.0, 2.0
 # A return is hidden from a camera if another within this many radians is nearer by this ratio.
 HIDING_ANGLE, HIDING_RATIO = 0.012, 1.3
 BOX_MARGIN = 0.15
-# In metres: the driven lane is as wide as a car, and as long as this ahead. An obstacle is between these heights.
-HALF_WIDTH, AHEAD, OBSTACLE_HEIGHTS = 1.0, 30.0, (0.3, 2.0)
+# In metres: half of the driven lane's width, and how far ahead it is looked at. An obstacle is between these heights.
+HALF_WIDTH, AHEAD, OBSTACLE_HEIGHTS = 1.75, 30.0, (0.3, 2.0)
+# The last frames look past the end of the drive, so the lane is also tried with this many metres added.
+RUN_ON = 10
 # An obstacle is there if a still return lies this near, in metres. A frame shows one if this many square metres do.
 NEAR_A_RETURN, MIN_AREA = 0.5, 0.01
 
@@ -71,14 +74,15 @@ def describe_errors(run: Run, frames: list[Frame], truths: dict[str, Truth], shi
     )
 
 
-def driven_lane(frames: list[Frame], truths: dict[str, Truth]) -> np.ndarray:
-    """[N, 3] the road under each of one camera's frames, at the height of the lidar's lowest returns just ahead."""
+def driven_lane(frames: list[Frame], truths: dict[str, Truth], run_on: int) -> np.ndarray:
+    """[N, 3] the road under one camera's frames and so many metres further, as low as the returns just ahead."""
     drops = []
     for truth in truths.values():
         x, y, z = truth.points.T
         drops.append(y[(x.abs() < HALF_WIDTH) & (z > 0) & (z < AHEAD / 4)].median())
     drop = float(torch.stack(drops).nanmedian())
     path = np.stack([frame.camera.position + drop * frame.camera.rotation[:, 1] for frame in frames])
+    path = np.vstack([path, path[-1] + np.arange(1, run_on + 1)[:, None] * unit(path[-1] - path[-2])])
     steps = np.linspace(0, len(path) - 1, 10 * len(path))
     return np.stack([np.interp(steps, np.arange(len(path)), axis) for axis in path.T], axis=1)
 
@@ -93,6 +97,16 @@ def false_obstacle_area(run: Run, camera: Camera, lane: np.ndarray, returns: KDT
     heights = (points - lane[nearest]) @ up
     stands = (aside < HALF_WIDTH) & (heights > OBSTACLE_HEIGHTS[0]) & (heights < OBSTACLE_HEIGHTS[1])
     return float(areas[stands][returns.query(points[stands])[0] > NEAR_A_RETURN].sum())
+
+
+def describe_obstacles(run: Run, frames: list[Frame], truths: dict[str, Truth], run_on: int) -> str:
+    lane = driven_lane(frames, truths, run_on)
+    returns = torch.cat([truths[f.name].seen_from(f.camera) for f in frames if f.name in truths]).numpy()
+    # The road's own returns must not vouch for what floats just above it.
+    heights = (returns - lane[KDTree(lane).query(returns)[1]]) @ -frames[0].camera.rotation[:, 1]
+    standing = KDTree(returns[heights > OBSTACLE_HEIGHTS[0]])
+    areas = [false_obstacle_area(run, frame.camera, lane, standing) for frame in frames]
+    return f"in {sum(area >= MIN_AREA for area in areas)} of {len(frames)} frames, and at most {max(areas):.3f} m²"
 
 
 def _with_sweeps(frames: list[Frame], sweeps: list[Sweep]) -> Iterator[tuple[Frame, Sweep]]:
@@ -120,15 +134,8 @@ def main(run_folder: Path, data: Path | None = None) -> None:
     print(f"{len(held_out)} held-out sweeps")
     print(f"At the recorded pose: {describe_errors(run, held_out, truths, [0.0])}")
     print(f"{ASIDE:.0f} m aside: {describe_errors(run, held_out, truths, [-ASIDE, ASIDE])}")
-    lane, world = driven_lane(frames, truths), [truths[f.name].seen_from(f.camera) for f in frames if f.name in truths]
-    returns = torch.cat(world).numpy()
-    # The road's own returns must not vouch for what floats just above it.
-    above = (returns - lane[KDTree(lane).query(returns)[1]]) @ -frames[0].camera.rotation[:, 1] > OBSTACLE_HEIGHTS[0]
-    standing = KDTree(returns[above])
-    areas = {frame.name: false_obstacle_area(run, frame.camera, lane, standing) for frame in frames}
-    worst = max(areas, key=areas.__getitem__)
-    count = sum(area >= MIN_AREA for area in areas.values())
-    print(f"False obstacles in {count} of {len(frames)} frames; at most {areas[worst]:.3f} m², in {worst}")
+    print(f"False obstacles in the driven lane: {describe_obstacles(run, frames, truths, 0)}")
+    print(f"False obstacles with {RUN_ON} m past its end: {describe_obstacles(run, frames, truths, RUN_ON)}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from hgs_nerfstudio.imaging.filters import pick_pixels
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.fusion import confirm
 from hgs_nerfstudio.seeding.lidar import Lidar, Scan
+from hgs_nerfstudio.seeding.neighbours import nearest_frames
 
 # No lidar resolves more than a map of this many pixels across.
 MAP_SIDE = 960
@@ -25,13 +26,19 @@ HIDING_ANGLE, HIDING_RATIO = 0.01, 1.25
 # depths are within this ratio.
 MAX_SPAN, SAME_SURFACE = 0.04, 1.12
 SAMPLED_RETURNS = 4000
+# A depth is false, or of something that has moved, if in this many of these nearest frames the lidar saw this many
+# times as far past it.
+MIN_WITNESSES, WITNESSES, CLEAR_RATIO = 2, slice(1, 24, 2), 1.1
 
 
 class LidarMap(NamedTuple):
     inverse_depth: Tensor
     """[H, W] in float16; NaN where unknown, and on what moves"""
-    is_covered: Tensor
-    """[H, W] where the lidar looked closely enough to know better than stereo"""
+    nearest: Tensor
+    """[H, W] the inverse depth of the nearest return around each pixel, moving or not, before which there is only air.
+
+    It is NaN where the lidar did not look closely.
+    """
     points: np.ndarray
     """[N, 3] a sample of the still returns in view, in the camera's own frame"""
 
@@ -45,6 +52,11 @@ class InView(NamedTuple):
     is_still: np.ndarray
 
 
+def _spread(image: np.ndarray, angle: float, camera: Camera) -> np.ndarray:
+    """The greatest value within so many radians of each pixel."""
+    return cv2.dilate(image, np.ones((2 * round(angle * camera.fx) + 1,) * 2, np.uint8))
+
+
 def _in_view(camera: Camera, scan: Scan, is_masked: np.ndarray) -> InView:
     places, depths = (values.numpy() for values in camera.project(torch.from_numpy(scan.points)))
     rows = np.flatnonzero((depths > 0) & ((places >= 0) & (places < camera.size)).all(1))
@@ -52,9 +64,8 @@ def _in_view(camera: Camera, scan: Scan, is_masked: np.ndarray) -> InView:
     pixels, nearest = np.unique(places[rows].astype(int) @ [1, camera.width], return_index=True)
     rows, nearness = rows[nearest], np.zeros(is_masked.shape, np.float32)
     nearness.flat[pixels] = 1 / depths[rows]
-    window = np.ones((2 * round(HIDING_ANGLE * camera.fx) + 1,) * 2, np.uint8)
-    is_seen = cv2.dilate(nearness, window).flat[pixels] * depths[rows] < HIDING_RATIO
-    is_still = scan.is_still[rows] & (cv2.dilate(is_masked.astype(np.uint8), window).flat[pixels] == 0)
+    is_seen = _spread(nearness, HIDING_ANGLE, camera).flat[pixels] * depths[rows] < HIDING_RATIO
+    is_still = scan.is_still[rows] & (_spread(is_masked.astype(np.uint8), HIDING_ANGLE, camera).flat[pixels] == 0)
     return InView(places[rows][is_seen], 1 / depths[rows][is_seen], is_still[is_seen])
 
 
@@ -78,6 +89,13 @@ def _between_returns(camera: Camera, seen: InView) -> tuple[np.ndarray, np.ndarr
     return values.reshape(shape), ((triangles >= 0) & is_small[triangles]).reshape(shape)
 
 
+def _nearest_around(camera: Camera, seen: InView, is_covered: np.ndarray) -> np.ndarray:
+    nearness, (columns, rows) = np.zeros(is_covered.shape, np.float32), seen.places.astype(int).T
+    nearness[rows, columns] = seen.inverse_depths
+    nearest = _spread(nearness, MAX_SPAN / 2, camera)
+    return np.where(is_covered & (nearest > 0), nearest, np.nan)
+
+
 def lidar_map(frame: Frame, lidar: Lidar) -> LidarMap:
     """`frame` has its pose as given, which is the one that the sweeps' own go with."""
     camera, keep = frame.camera.within(MAP_SIDE), frame.load().keep
@@ -92,17 +110,35 @@ def lidar_map(frame: Frame, lidar: Lidar) -> LidarMap:
     values[is_masked] = np.nan
     rays = np.c_[places, np.ones(len(places))] @ np.linalg.inv(camera.matrix).T
     sample = (rays / inverse_depths[:, None])[:: len(rays) // SAMPLED_RETURNS + 1]
-    inverse_depth, cover = (pick_pixels(torch.from_numpy(x).float(), frame.camera.size) for x in (values, is_covered))
-    return LidarMap(inverse_depth.half(), cover > 0, sample)
+    maps = values, _nearest_around(camera, seen, is_covered)
+    inverse_depth, nearest = (pick_pixels(torch.from_numpy(x).float(), frame.camera.size).half() for x in maps)
+    return LidarMap(inverse_depth, nearest, sample)
+
+
+def _without_air(
+    camera: Camera, inverse_depth: Tensor, witnesses: Sequence[tuple[Camera, Tensor]], device: torch.device
+) -> Tensor:
+    """With NaN wherever other frames' sweeps passed through."""
+    is_known = inverse_depth.isfinite()
+    points = camera.lift(1 / inverse_depth.to(device).float())[is_known]
+    votes = torch.zeros(len(points), device=device)
+    for other, nearest in witnesses:
+        found, depth, inside = other.look_up(nearest.to(device), points)
+        votes += inside & (found * depth * CLEAR_RATIO < 1)
+    is_known[is_known.clone()] = votes.cpu() < MIN_WITNESSES
+    return inverse_depth.where(is_known, torch.nan)
 
 
 def joined(
     cameras: Sequence[Camera], stereo: Sequence[Tensor], scanned: Sequence[LidarMap], device: torch.device
 ) -> list[Tensor]:
-    """The lidar's depths where it has any, and stereo's where it did not look."""
-    # What neighbouring frames do not confirm has moved, though no track or mask says so.
-    confirmed = confirm(cameras, [own.inverse_depth for own in scanned], device)
-    return [
-        lidar.where(own.is_covered | lidar.isfinite(), other)
-        for lidar, own, other in zip(confirmed, scanned, stereo, strict=True)
-    ]
+    """The lidar's depths where it has any, and stereo's where it did not look.
+
+    Other frames must confirm a depth and not see through it, which leaves out what moves with no track or mask.
+    """
+    confirmed, maps = confirm(cameras, [own.inverse_depth for own in scanned], device), []
+    for index, others in enumerate(nearest_frames(cameras, WITNESSES.stop)):
+        is_lidar = scanned[index].nearest.isfinite() | confirmed[index].isfinite()
+        witnesses = [(cameras[other], scanned[other].nearest) for other in others[WITNESSES]]
+        maps.append(_without_air(cameras[index], confirmed[index].where(is_lidar, stereo[index]), witnesses, device))
+    return maps

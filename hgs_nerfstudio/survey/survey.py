@@ -73,7 +73,7 @@ def describe_ground(ground: Ground | None, keyframes: Sequence[Keyframe]) -> str
 
 
 def _guide(keyframe: Keyframe, ground: Ground | None) -> Tensor:
-    """The keyframe's inverse depths for the loss. On the road they are left unknown, since its own fit is better."""
+    """The keyframe's inverse depths for the loss. On `ground` they are left unknown, since its own fit is better."""
     camera = keyframe.camera.within(GUIDE_WIDTH)
     guide = pick_pixels(keyframe.inverse_depth, camera.size).float()
     if ground is not None:
@@ -96,5 +96,7 @@ def survey_street(frames: Sequence[Frame], seed: SeedPoints, config: StreetConfi
     cloud = cloud.thinned(max_gaussians - sum(len(layer.means) for layer in layers))
     objects = start.object_layer(cloud, [keyframe.camera for keyframe in keyframes])
     pairs = zip(seed.inverse_depths, keyframes, strict=True)
-    guides = {index: _guide(keyframe, ground) for index, keyframe in pairs if config.depth_weight}
+    # Lidar is as exact as the road's own fit, and its depths there keep the air above the road clear.
+    better_fit = None if len(seed.returns) else ground
+    guides = {index: _guide(keyframe, better_fit) for index, keyframe in pairs if config.depth_weight}
     return Survey(ground, guides, [objects, *layers])

@@ -14,7 +14,7 @@ from hgs_nerfstudio.scene.sweeps import FloatRows
 from hgs_nerfstudio.seeding import seed as seeding
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.lidar import Lidar
-from hgs_nerfstudio.seeding.lidar_maps import lidar_map
+from hgs_nerfstudio.seeding.lidar_maps import joined, lidar_map
 from hgs_nerfstudio.seeding.scan_matching import matched_to_sweeps
 from hgs_nerfstudio.survey.survey import find_ground, keyframes_of
 from hgs_nerfstudio.synthetic.terrain import place
@@ -36,12 +36,15 @@ def scene(folder):
     return read_scene(folder, ["CAM_FRONT"], ["CAM_FRONT"])
 
 
-def depth_errors(inverse_depth, instant):
-    """Against the ray caster, with the moving van taken away."""
+def true_inverse_depth(instant):
+    """By the ray caster, with the moving van taken away."""
     truth = TRUTH.sample(instant.cameras[0], solids_with({"parked": instant.boxes["parked"]})).depth
     with np.errstate(divide="ignore"):
-        centred = (1 / truth).reshape(108, 2, 192, 2).mean((1, 3))
-    return np.abs(inverse_depth.float().numpy() / centred - 1)
+        return (1 / truth).reshape(108, 2, 192, 2).mean((1, 3))
+
+
+def depth_errors(inverse_depth, instant):
+    return np.abs(inverse_depth.float().numpy() / true_inverse_depth(instant) - 1)
 
 
 @pytest.mark.parametrize("marked_by", ["tracks", "masks"])
@@ -59,7 +62,20 @@ def test_a_lidar_map_is_the_street_without_what_moves(scene, tmp_path, marked_by
 
 def test_a_frame_with_no_sweep_has_an_empty_map(scene):
     found = lidar_map(scene.targets[0], Lidar.of(scene))
-    assert (found.inverse_depth.isnan().all(), found.is_covered.any(), len(found.points)) == (True, False, 0)
+    assert (found.inverse_depth.isnan().all(), found.nearest.isnan().all(), len(found.points)) == (True, True, 0)
+
+
+def test_what_other_sweeps_pass_through_is_dropped(scene):
+    """The last frame has no sweep, and its stereo is true but for a wall in the lane."""
+    frames, instant, wall = [*scene.train, *scene.targets], drive()[4], np.s_[52:62, 90:104]
+    scanned = [lidar_map(frame, Lidar.of(scene)) for frame in frames]
+    true = true_inverse_depth(instant)
+    stereo = [torch.from_numpy(np.where(np.isfinite(true), true, np.nan)).half() for _ in frames]
+    is_real = stereo[-1].isfinite()
+    stereo[-1][wall], is_real[wall] = 1 / 7, False
+    is_kept = joined([frame.camera for frame in frames], stereo, scanned, CPU)[-1].isfinite()
+    assert not is_kept[wall].any()
+    assert is_kept[is_real].float().mean() > 0.99
 
 
 def drifted(scene, drift):
