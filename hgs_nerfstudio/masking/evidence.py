@@ -11,14 +11,17 @@ from hgs_nerfstudio.scene.road_plane import Glance, slopes_of
 WINDOW, EDGE_WINDOW, EXPOSURE_WINDOW = (5, 5), (7, 7), (49, 49)
 # In levels: what noise and compression alone change. A still place must miss by WORSE times as much as the flow does.
 NOISE, WORSE = 1.5, 1.6
+# Oncoming traffic is so fast that its flow fits only loosely.
+WORSE_THAN_HOVERING = 1.15
 # In pixels, and as a share of the flow: how far it may be from a still place's and count as that.
 FLOW_LEEWAY, FLOW_LEEWAY_SHARE = 0.8, 0.08
 # A shift shows if this share of a window's edges cross it, with at least this many levels a pixel.
 MIN_CROSSING, MIN_SLOPE = 0.08, 1.0
 # Still places are tried this many pixels along the epipolar line from the flow's, and on the road at these nearnesses.
 SLIDES, ROAD_FACTORS = (0, -1, 1, -2.5, 2.5, -5, 5), (0.85, 0.93, 1, 1.08, 1.17)
-# Something hovers if it is between these shares of the camera's height, with road to be seen at these beneath it.
-HOVERING, BENEATH = (0.35, 0.85), (0.03, 0.13, 0.23)
+# Something hovers if it is between these shares of the camera's height, and if at these shares beneath it the view
+# goes on past it, to things that have at most this share of its nearness.
+HOVERING, BENEATH, PAST = (0.42, 0.8), (0.15, 0.25, 0.33), 0.87
 # OpenCV puts pixel centres at whole numbers.
 TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 
@@ -51,10 +54,10 @@ def _detail(glance: Glance) -> np.ndarray:
 def _hovers(glance: Glance, around: Surroundings, nearness: np.ndarray) -> np.ndarray:
     """Oncoming traffic passes for something smaller and nearer that stands still in the air."""
     height = 1 - around.road_nearness / np.maximum(nearness, 1e-6)
-    hovers = (height > HOVERING[0]) & (height < HOVERING[1])
+    hovers = (height > HOVERING[0]) & (height < HOVERING[1]) & around.has_road
     for level in BENEATH:
         below = around.rays + ((1 - level) * nearness - around.road_nearness)[..., None] * around.down
-        hovers &= looked_up(around.looks_like_road, places_of(glance, below)) > 0.5
+        hovers &= looked_up(nearness, places_of(glance, below), np.inf) < PAST * nearness
     return hovers
 
 
@@ -88,4 +91,5 @@ def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundin
     can_tell = glance.keep & np.all(
         [looked_up(in_view, at) > 0.5 for at in (flow, flow - gap, lines.landing(road))], axis=0
     )
-    return (best_still / (cost(flow) + NOISE) - WORSE).clip(0, 1) * (strays & can_tell)
+    needed = np.where(hovers, WORSE_THAN_HOVERING, WORSE).astype(np.float32)
+    return (best_still / (cost(flow) + NOISE) - needed).clip(0, 1) * (strays & can_tell)

@@ -11,9 +11,9 @@ REFINEMENTS = 2
 MIN_SIDE = 32
 
 
-def looked_up(picture: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """At [2, H, W] columns and rows; 0 outside."""
-    return cv2.remap(picture, *places, cv2.INTER_LINEAR)
+def looked_up(picture: np.ndarray, places: np.ndarray, outside: float = 0) -> np.ndarray:
+    """At [2, H, W] columns and rows."""
+    return cv2.remap(picture, *places, cv2.INTER_LINEAR, borderValue=outside)
 
 
 def places_of(glance: Glance, directions: np.ndarray) -> np.ndarray:
@@ -28,4 +28,4 @@ def flow_to(glance: Glance, other: Glance, rays: np.ndarray) -> np.ndarray:
     finder.setVariationalRefinementIterations(REFINEMENTS)
     rest = finder.calc(np.uint8(glance.grey), np.uint8(turned), None)
     moved = np.indices(rest.shape[:2], np.float32)[::-1] + np.moveaxis(rest, 2, 0)
-    return np.stack([cv2.remap(plane, *moved, cv2.INTER_LINEAR, borderValue=OUTSIDE) for plane in far])
+    return np.stack([looked_up(plane, moved, OUTSIDE) for plane in far])

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from hgs_nerfstudio.scene.road_plane import Glance, RoadPlane
@@ -11,10 +10,6 @@ from hgs_nerfstudio.scene.road_plane import Glance, RoadPlane
 DEEPEST_GROUND, HORIZON_LEEWAY = 1.35, 0.008
 # The road ahead is known to dip as the path does between these distances.
 DIP_RANGE = (3.0, 60.0)
-# The driven lane is sampled where rays fall by at least this much, to this far aside.
-LANE_DESCENT, LANE_ASIDE = 0.1, 0.6
-# Road is within this share of the driven lane's brightness, and this many levels of its tint.
-ROAD_BRIGHTNESS, ROAD_TINT = 0.22, 10
 # A car with its shadow is this many metres tall, and reaches the horizon at least. With no scale, it is USUAL_CAR.
 CAR_METRES, MIN_CAR, USUAL_CAR = 1.8, 1.05, 1.4
 # With no road in sight, it is put this many of the drive's whole lengths down, which rules nothing out.
@@ -31,19 +26,8 @@ class Surroundings(NamedTuple):
     """[H, W] negative above the horizon"""
     least_nearness: np.ndarray
     """[H, W] of anything still, which cannot lie beneath the ground."""
-    looks_like_road: np.ndarray
-    """[H, W] 1 or 0"""
+    has_road: bool
     car_height: float
-
-
-def _road_likeness(glance: Glance, is_lane: np.ndarray) -> np.ndarray:
-    if not is_lane.any():
-        return np.zeros_like(glance.grey)
-    rgb = cv2.blur(glance.rgb, (3, 3)).astype(np.float32)
-    lane = np.median(rgb[is_lane], axis=0)
-    brightness = glance.grey / (np.median(glance.grey[is_lane]) + 1)
-    is_tinted = (np.abs(rgb - brightness[..., None] * lane) > ROAD_TINT).any(2)
-    return ((np.abs(brightness - 1) < ROAD_BRIGHTNESS) & ~is_tinted).astype(np.float32)
 
 
 def surroundings(
@@ -59,7 +43,6 @@ def surroundings(
     is_near = (distances > DIP_RANGE[0]) & (np.linalg.norm(ahead, axis=1) < DIP_RANGE[1])
     dip = float((ahead[is_near] @ down / distances[is_near]).max(initial=0))
     descents = rays @ down
-    is_lane = (descents > LANE_DESCENT) & (np.abs(rays @ vehicle.pose[:3, 0]) < LANE_ASIDE * descents) & glance.keep
     least = ((descents - dip - HORIZON_LEEWAY) / DEEPEST_GROUND).clip(0)
     car = max(CAR_METRES / (height * metres_per_unit), MIN_CAR) if plane and metres_per_unit else USUAL_CAR
-    return Surroundings(rays, down, float(height), descents, least, _road_likeness(glance, is_lane & bool(plane)), car)
+    return Surroundings(rays, down, float(height), descents, least, plane is not None, car)
