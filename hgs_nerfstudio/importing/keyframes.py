@@ -17,10 +17,12 @@ from hgs_nerfstudio.runtime.console import progress
 TRACKING_SIDE = 960
 # A frame is chosen once MOVED_SHARE of the corners have moved by MOVED of the picture's longer side, but no sooner than
 # MIN_INTERVAL seconds after the last, unless they have MOVED_FAR or are running out.
-MOVED_FAR = 0.015
-MOVED, MOVED_SHARE, MIN_INTERVAL, RUNNING_OUT = 0.005, 0.3, 0.06, 0.5
-# The car stands, whatever passes it, while this share of the corners above the bonnet are within STILL pixels.
-STILL, STILL_SHARE, ABOVE_BONNET = 0.4, 0.3, 0.6
+MOVED, MOVED_FAR, MOVED_SHARE, MIN_INTERVAL, RUNNING_OUT = 0.005, 0.015, 0.3, 0.06, 0.5
+# The car stands, whatever passes it, while this share of the corners above the bonnet are within STILL pixels of where
+# they were, but for a common shift of up to TREMOR.
+STILL, TREMOR, STILL_SHARE, ABOVE_BONNET = 0.4, 2.5, 0.3, 0.6
+# Unless it drives towards something far: then this share of the corners at each side flow apart by more than TREMOR.
+FLOWING_SHARE = 0.15
 # Tracking has failed if fewer corners last from one picture to the next.
 MIN_SURVIVORS, MIN_SURVIVING_SHARE = 20, 0.12
 # After a failure so many more pictures are tried, to tell one cut from a timelapse.
@@ -87,8 +89,21 @@ def _cause_of_loss(before: np.ndarray, grey: np.ndarray, later: Iterator[Picture
     return "the picture changes all at once, as at a cut"
 
 
-def _is_standing(then: np.ndarray, moves: np.ndarray, height: int) -> bool:
-    return bool((moves[then[:, 1] < ABOVE_BONNET * height] < STILL).mean() > STILL_SHARE)
+def _tremor(then: np.ndarray, moves: np.ndarray, size: tuple[int, int]) -> np.ndarray | None:
+    """The shift that the corners share if the car stands where it did, or else None."""
+    is_upper = then[:, 1] < ABOVE_BONNET * size[1]
+    is_calm = is_upper & (np.linalg.norm(moves, axis=1) < TREMOR)
+    if not is_calm.any():
+        return None
+    shift = np.median(moves[is_calm], axis=0)
+    is_still = np.linalg.norm(moves - shift, axis=1)[is_upper] < STILL
+    left, right = moves[then[:, 0] < size[0] / 3, 0], moves[then[:, 0] > size[0] * 2 / 3, 0]
+
+    def flows(across: np.ndarray) -> bool:
+        return bool((across > TREMOR).sum() > FLOWING_SHARE * len(across))
+
+    is_driving = (flows(-left) and flows(right)) or (flows(left) and flows(-right))
+    return shift if is_still.mean() > STILL_SHARE and not is_driving else None
 
 
 def choose_keyframes(footage: Footage, keep: Callable[[Picture], None]) -> Keyframes:
@@ -114,17 +129,15 @@ def choose_keyframes(footage: Footage, keep: Callable[[Picture], None]) -> Keyfr
         if not _follows(tracker, grey):
             raise cannot_pose(footage, picture.number, picture.seconds, _cause_of_loss(before, grey, pictures))
         then, now = chosen.corners[-1].shared_with(tracker.corners)
-        moves, is_running_out = (
-            np.linalg.norm(now - then, axis=1),
-            len(now) < RUNNING_OUT * len(chosen.corners[-1].numbers),
-        )
-        if _is_standing(then, moves, len(grey)):
+        is_running_out = len(now) < RUNNING_OUT * len(chosen.corners[-1].numbers)
+        if (shift := _tremor(then, now - then, chosen.size)) is not None:
             if is_running_out:
                 # The view is still the last keyframe's, so new corners count as seen there.
                 tracker.replenish()
-                chosen.corners[-1] = chosen.corners[-1].joined(tracker.corners)
+                numbers, pixels = tracker.corners
+                chosen.corners[-1] = chosen.corners[-1].joined(Corners(numbers, pixels - shift))
             continue
-        moved = np.quantile(moves, 1 - MOVED_SHARE) / max(chosen.size)
+        moved = np.quantile(np.linalg.norm(now - then, axis=1), 1 - MOVED_SHARE) / max(chosen.size)
         if is_running_out or moved > (MOVED if picture.seconds - chosen.times[-1] >= MIN_INTERVAL else MOVED_FAR):
             tracker.replenish()
             choose(picture)

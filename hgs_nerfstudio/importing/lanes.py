@@ -12,7 +12,7 @@ from hgs_nerfstudio.scene.road_plane import RoadPlane, pixels_of
 # Lengths are in heights of the camera. Each cross-section has a sample every SPACING, as far as HALF_WIDTH aside.
 SPACING, HALF_WIDTH = 0.01, 3.4
 ASIDE = np.arange(-HALF_WIDTH, HALF_WIDTH, SPACING)
-# The road is looked at at these distances ahead, from the nearest that shows both lines to twice as far.
+# The road is sampled at these distances ahead, from the nearest that shows LINES_IN_VIEW aside to twice as far.
 AHEAD = np.arange(2.0, 14.0, 0.1)
 LINES_IN_VIEW = 1.7
 # Paint is brighter than the road at this distance to either side, by this share. Dashes are PAINTED_SHARE of a line.
@@ -23,6 +23,7 @@ MIN_ASIDE, WIDTH_RANGE = 0.35, (1.0, 3.25)
 POOLED, MEASURES, FRAMES_A_MEASURE = 9.0, 16, 4
 # The width is known if this share of the measures are this close to each other.
 MIN_AGREEING, AGREEMENT = 0.3, 0.04
+# Pictures are read at this size, and have this many levels of noise.
 SIDE, NOISE = 960, 4
 
 
@@ -31,9 +32,9 @@ def _paint(frame: Frame, drive: Sequence[Frame], plane: RoadPlane) -> np.ndarray
     view = frame.seen_by(frame.camera.within(SIDE))
     rgb, keep = view.load()
     # Without blue, yellow paint is as bright as white.
-    brightness = np.where(
-        True if keep is None else keep, cv2.blur(rgb[..., :2].mean(2, dtype=np.float32), (3, 3)), np.nan
-    )
+    brightness = cv2.blur(rgb[..., :2].mean(2, dtype=np.float32), (3, 3))
+    if keep is not None:
+        brightness[~keep] = np.nan
     travelled, poses = [other.vehicle.travelled for other in drive], np.stack([other.vehicle.pose for other in drive])
     facing = np.sign(frame.camera.rotation[:, 2] @ frame.vehicle.heading)
     wanted = frame.vehicle.travelled + facing * plane.height * AHEAD
@@ -46,7 +47,7 @@ def _paint(frame: Frame, drive: Sequence[Frame], plane: RoadPlane) -> np.ndarray
     places = pixels_of(
         view.camera, middle[:, None] + plane.height * ASIDE[:, None] * across[:, None] - view.camera.position
     )
-    top_view = cv2.remap(brightness.astype(np.float32), places, None, cv2.INTER_LINEAR, borderValue=np.nan)
+    top_view = cv2.remap(brightness, places, None, cv2.INTER_LINEAR, borderValue=np.nan)
     is_in_view = np.isfinite(top_view[:, np.abs(ASIDE) < LINES_IN_VIEW]).mean(1) > 0.9
     nearest = AHEAD[is_in_view.argmax()]
     top_view, gap = top_view[(nearest <= AHEAD) & (2 * nearest > AHEAD)], round(PAINT_CLEARANCE / SPACING)

@@ -14,7 +14,8 @@ from hgs_nerfstudio.importing.optics import Optics
 from hgs_nerfstudio.importing.steps import Steps
 from hgs_nerfstudio.importing.tracking import Corners
 
-MIN_TRACK = 3
+# In keyframes. A longer track is cut up, or a far mountain would tie every frame to every other.
+MIN_TRACK, MAX_TRACK = 3, 48
 # In pixels: the error expected of a corner, round by round. After each, tracks that miss by OUTLIER times that go.
 NOISES, OUTLIER, ITERATIONS = (2.0, 0.7, 0.35), 3.0, 12
 GUESS_NOISE = 5.0
@@ -54,7 +55,10 @@ def _renumbered(seen: Observations) -> Observations:
 def observations_of(corners: Sequence[Corners]) -> Observations:
     frames = np.repeat(np.arange(len(corners)), [len(frame.numbers) for frame in corners])
     numbers, pixels = map(np.concatenate, zip(*corners, strict=True))
-    return _renumbered(Observations(frames, numbers, pixels.astype(float)))
+    _, first, tracks = np.unique(numbers, return_index=True, return_inverse=True)
+    parts = (frames - frames[first][tracks]) // MAX_TRACK
+    points = np.unique(parts * len(first) + tracks, return_inverse=True)[1]
+    return _renumbered(Observations(frames, points, pixels.astype(float)))
 
 
 def _triangulated(steps: Steps, seen: Observations, optics: Optics) -> Bundle:

@@ -18,6 +18,8 @@ MIN_BELIEVED, STEPS_IN_A_ROW = 0.2, 21
 MIN_TIES = 10
 # A step is a leap if its speed is this many times that of the steps around it.
 LEAP = 2.5
+# Steps shorter than this share of the usual one are not judged.
+CREEPING = 0.25
 # A field of view that is in doubt by more than this share is called an assumption.
 WELL_MEASURED = 0.2
 # In heights of the camera: over a longer step, one dash of a line passes for the next.
@@ -69,10 +71,10 @@ def _faults_of_tracks(fit: path.Fit) -> list[Fault]:
 def _faults_of_path(steps: Steps, times: list[float]) -> list[Fault]:
     lengths = np.linalg.norm(steps.shifts, axis=1)
     speeds, swerves = lengths / np.diff(times), degrees_between(steps.shifts, steps.heading)
-    # A car that all but stands has no bearing to speak of.
-    is_long = lengths > median_filter(lengths, STEPS_IN_A_ROW, mode="mirror") / LEAP
+    # A car that all but stands has no speed or bearing to speak of.
+    is_long = lengths > CREEPING * np.median(lengths)
     return [
-        Fault(speeds > LEAP * median_filter(speeds, 5, mode="mirror"), "the car leaps ahead, as at a cut"),
+        Fault(is_long & (speeds > LEAP * median_filter(speeds, 5, mode="mirror")), "the car leaps ahead, as at a cut"),
         Fault(
             is_long & (np.minimum(swerves, 180 - swerves) > 2 * greatest_swerves(steps.turns)),
             "its path bends as no car's can, as when the camera is turned on its mount or traffic fills the view",
@@ -90,10 +92,9 @@ def pose_keyframes(footage: Footage, keyframes: Keyframes, fov: float | None) ->
     _refuse_first(_faults_of_tracks(fit), footage, keyframes)
     if fov is None:
         zoom, doubt = path.best_zoom(fit)
+        is_measured = doubt < WELL_MEASURED
         how = (
-            "measured from the drive's turns and bumps"
-            if doubt < WELL_MEASURED
-            else "largely assumed, as the drive hardly turns"
+            "measured from the drive's turns and bumps" if is_measured else "largely assumed, as the drive hardly turns"
         )
         basis = f"{how}, to about {doubt:.0%}. --fov sets the true one"
     else:

@@ -24,7 +24,8 @@ STROKE, STROKE_CONTRAST, MAX_FLICKER, MIN_STROKE_PIXELS = 7, 40, 20, 25
 CAPTION_BAND = 0.22
 # A line of text reaches this many pixels past its steady letters, over its running digits.
 LINE_REACH = (41, 7)
-BLACK = 24
+# A bar is darker than this, and smoother than a night sky.
+BLACK, BLACK_NOISE = 24, 1.0
 # An edge is about this share of the picture thick, and masks grow by as much.
 MARGIN = 1 / 120
 
@@ -64,11 +65,12 @@ def _captions(mean: np.ndarray, is_steady: np.ndarray) -> np.ndarray:
     return (np.bincount(lines[is_stroke], minlength=count) >= MIN_STROKE_PIXELS)[lines]
 
 
-def _black_bars(brightest: np.ndarray) -> np.ndarray:
-    def outer(is_black: np.ndarray) -> np.ndarray:
-        return np.logical_and.accumulate(is_black) | np.logical_and.accumulate(is_black[::-1])[::-1]
+def _black_bars(greys: np.ndarray) -> np.ndarray:
+    def outer(axes: tuple[int, int]) -> np.ndarray:
+        is_bar = (greys.max(axes) < BLACK) & (greys.std(axes) < BLACK_NOISE)
+        return np.logical_and.accumulate(is_bar) | np.logical_and.accumulate(is_bar[::-1])[::-1]
 
-    return outer(brightest.max(1) < BLACK)[:, None] | outer(brightest.max(0) < BLACK)
+    return outer((0, 2))[:, None] | outer((0, 1))
 
 
 def _votes(slopes: np.ndarray, full: np.ndarray | float) -> np.ndarray:
@@ -89,9 +91,7 @@ def fixtures(glances: Sequence[Glance], heading: np.ndarray, down: np.ndarray) -
     )
     votes = np.hypot(*broad) * (camera.rays().numpy() @ down > MIN_DESCENT)[..., None]
     greys = np.stack([glance.grey for glance in glances])
-    found = _bonnet((votes * np.dstack(by_channel)).max(2), votes.max(2)) | _black_bars(greys.max(0))
-    is_steady = (cv2.dilate(np.uint8(strokes & (np.hypot(*fine) > CAPTION_VOTE)), None) > 0) & (
-        greys.std(0) < MAX_FLICKER
-    )
-    found |= _captions(greys.mean(0), is_steady)
+    found = _bonnet((votes * np.dstack(by_channel)).max(2), votes.max(2)) | _black_bars(greys)
+    is_by_fixed_edge = cv2.dilate(np.uint8(strokes & (np.hypot(*fine) > CAPTION_VOTE)), None) > 0
+    found |= _captions(greys.mean(0), is_by_fixed_edge & (greys.std(0) < MAX_FLICKER))
     return cv2.dilate(np.uint8(found), np.ones((_thickness(found),) * 2)) > 0

@@ -77,12 +77,15 @@ def test_its_masks_hide_the_bonnet_the_caption_and_the_traffic_and_leave_the_par
     assert np.mean(hidden) < 2 * truly
 
 
-def test_what_is_given_sets_the_scale_through_a_stop_with_traffic_crossing(tmp_path):
+def test_what_is_given_sets_the_scale_through_a_trembling_stop_with_traffic_crossing(tmp_path):
     order = [*range(20), *[19] * 12, *range(20, 40)]
     pictures = [drive()[index].rgb.copy() for index in order]
     bus = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 24, 3), np.uint8), (150, 90), None, 0, 0, 0)
     for step, picture in enumerate(pictures[20:30]):
         picture[70:160, 60 + 6 * step : 210 + 6 * step] = bus
+    for index in range(20, 32):
+        tremor = np.c_[np.eye(2), np.random.default_rng(index).normal(0, 0.6, 2)]
+        pictures[index] = cv2.warpAffine(pictures[index], tremor, (384, 216), borderMode=cv2.BORDER_REFLECT)
     video = write_footage(tmp_path / "drive.mkv", pictures)
     hgs("import", video, "--output", tmp_path / "scene", "--fov", footage.FOV, "--camera-height", 1.4, "--start", 0.45)
     error, size, scene = compared(tmp_path / "scene", lambda seconds: order[round(seconds * footage.FPS)])
