@@ -1,6 +1,7 @@
 """One pass over the footage: choosing frames by motion, and saying why, where corners cannot be followed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -106,9 +107,7 @@ def _tremor(then: np.ndarray, moves: np.ndarray, size: tuple[int, int]) -> np.nd
     return shift if is_still.mean() > STILL_SHARE and not is_driving else None
 
 
-def choose_keyframes(footage: Footage, keep: Callable[[Picture], None]) -> Keyframes:
-    """`keep` is handed each chosen picture."""
-    pictures = iter(progress(footage.pictures(), "Following corners", footage.count))
+def _choose(footage: Footage, pictures: Iterator[Picture], keep: Callable[[Picture], None]) -> Keyframes:
     first = picture = next(pictures, None)
     if first is None or picture is None:
         raise HgsError(f"{footage.path} has no pictures between --start and --end.")
@@ -147,3 +146,14 @@ def choose_keyframes(footage: Footage, keep: Callable[[Picture], None]) -> Keyfr
             footage, first.number, first.seconds, f"the camera hardly moves from there to {until}, as if parked"
         )
     return chosen
+
+
+def choose_keyframes(footage: Footage, keep: Callable[[Picture], None]) -> Keyframes:
+    """`keep` is handed each chosen picture."""
+
+    def with_progress() -> Generator[Picture, None, None]:
+        yield from progress(footage.pictures(), "Following corners", footage.count)
+
+    # Left to the garbage collector after a refusal, the bar's thread could deadlock.
+    with closing(with_progress()) as pictures:
+        return _choose(footage, pictures, keep)
