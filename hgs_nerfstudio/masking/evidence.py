@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from hgs_nerfstudio.masking.epipolar import EpipolarLines
 from hgs_nerfstudio.masking.flow import looked_up, places_of
 from hgs_nerfstudio.masking.surroundings import Surroundings
 from hgs_nerfstudio.scene.road_plane import Glance, slopes_of
@@ -21,29 +22,9 @@ MIN_CROSSING, MIN_SLOPE = 0.08, 1.0
 SLIDES, ROAD_FACTORS = (0, -1, 1, -2.5, 2.5, -5, 5), (0.85, 0.93, 1, 1.08, 1.17)
 # Something hovers if it is between these shares of the camera's height, and if at these shares beneath it the view
 # goes on past it, to things that have at most this share of its nearness.
-HOVERING, BENEATH, PAST = (0.42, 0.8), (0.15, 0.25, 0.33), 0.87
-# OpenCV puts pixel centres at whole numbers.
-TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
-
-
-class _EpipolarLines:
-    """Where each pixel lands in the other picture, by its nearness."""
-
-    def __init__(self, glance: Glance, other: Glance, around: Surroundings) -> None:
-        projection = TO_OPENCV @ other.camera.matrix @ other.camera.rotation.T
-        shift = projection @ (glance.camera.position - other.camera.position) / around.height
-        self._far = np.moveaxis(around.rays @ projection.T.astype(np.float32), 2, 0).copy()
-        self._shift = shift.astype(np.float32)[:, None, None]
-
-    def landing(self, nearness: np.ndarray) -> np.ndarray:
-        landed = self._far + nearness * self._shift
-        return landed[:2] / np.maximum(landed[2], 1e-3)
-
-    def nearest_to(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nearness that lands closest to each place, and about how much of it makes a pixel."""
-        slope, gap = self._shift[:2] - places * self._shift[2], places * self._far[2] - self._far[:2]
-        squares = (slope**2).sum(0)
-        return (slope * gap).sum(0) / (squares + 1e-6), squares.clip(1) ** -0.5
+HOVERING, BENEATH, PAST = (0.42, 0.8), (0.08, 0.18, 0.28), 0.9
+# So it must at this height above, or it is a trunk or a post.
+OVERHEAD = 1.8
 
 
 def _detail(glance: Glance) -> np.ndarray:
@@ -55,9 +36,9 @@ def _hovers(glance: Glance, around: Surroundings, nearness: np.ndarray) -> np.nd
     """Oncoming traffic passes for something smaller and nearer that stands still in the air."""
     height = 1 - around.road_nearness / np.maximum(nearness, 1e-6)
     hovers = (height > HOVERING[0]) & (height < HOVERING[1]) & around.has_road
-    for level in BENEATH:
-        below = around.rays + ((1 - level) * nearness - around.road_nearness)[..., None] * around.down
-        hovers &= looked_up(nearness, places_of(glance, below), np.inf) < PAST * nearness
+    for level in (*BENEATH, OVERHEAD):
+        probe = around.rays + ((1 - level) * nearness - around.road_nearness)[..., None] * around.down
+        hovers &= looked_up(nearness, places_of(glance, probe), np.inf) < PAST * nearness
     return hovers
 
 
@@ -70,7 +51,11 @@ def _shows(shift: np.ndarray, glance: Glance) -> np.ndarray:
 
 def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundings) -> np.ndarray:
     """[H, W] from 0 to 1; 0 also where the other picture cannot tell."""
-    lines, own, theirs = _EpipolarLines(glance, other, around), _detail(glance), _detail(other)
+    lines, own, theirs = (
+        EpipolarLines.between(glance, other, around).fitted_to(flow, glance),
+        _detail(glance),
+        _detail(other),
+    )
 
     def cost(places: np.ndarray) -> np.ndarray:
         found = cv2.remap(theirs, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -118,7 +118,11 @@ FAULTS = {
         lambda root: cut(root / "transforms.json", 200),
         ["transforms.json", "frames"],
     ),
-    "no poses": (layouts.colmap_project, lambda root: shutil.rmtree(root / "sparse"), ["has no camera poses", "give their folder"]),
+    "no poses": (
+        layouts.colmap_project,
+        lambda root: shutil.rmtree(root / "sparse"),
+        ["has no camera poses", "give their folder"],
+    ),
     "unrelated images": (layouts.colmap_project, lambda root: None, ["0 inlier matches", "overlap"]),
 }
 

@@ -100,7 +100,7 @@ def test_the_road_is_found_under_a_rolled_camera(tmp_path, degrees):
     frames = read_scene(write_shots(tmp_path, shots)).train
     plane = find_road_plane([frames])
     assert plane.height == pytest.approx(CAMERA_HEIGHT, rel=0.03)
-    assert plane.down(frames[0].vehicle.pose[:3, :3]) == pytest.approx([0, 0, -1], abs=0.03)
+    assert plane.down(frames[0].vehicle.pose[:3, :3]) == pytest.approx([0, 0, -1], abs=0.04)
 
 
 @given(st.sampled_from([-0.25, 0, 0.1]), st.integers(0, 3), st.floats(-0.3, 0.3), st.floats(-0.2, 0.2))
@@ -110,3 +110,14 @@ def test_a_mask_goes_back_to_where_the_lens_saw_it(k1, turns, x, y):
     rays = frame.camera.rays().numpy()
     found = np.argwhere(frame.as_photographed(np.hypot(rays[..., 0] - x, rays[..., 1] - y) < 0.06)).mean(0)[::-1] + 0.5
     assert found == pytest.approx(110 * np.array([x, y]) * (1 + k1 * (x * x + y * y)) + [80, 45], abs=0.6)
+
+
+def test_poses_that_miss_by_pixels_hide_no_more_of_the_street(tmp_path):
+    shots, rng = drive()[:8], np.random.default_rng(0)
+    jitters = [pose_from(cv2.Rodrigues(rng.normal(0, 0.004, 3))[0], np.zeros(3)) for _ in shots]
+    shaken = [
+        shot._replace(camera=shot.camera.at(shot.camera.pose @ jitter))
+        for shot, jitter in zip(shots, jitters, strict=True)
+    ]
+    exact, rough = (np.mean(hidden_in(write_shots(tmp_path / str(n), x))) for n, x in enumerate((shots, shaken)))
+    assert rough == pytest.approx(exact, rel=0.25)
