@@ -34,7 +34,7 @@ from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
 
 # Raise it when a change to seeding changes its results.
-ALGORITHM_VERSION = 2
+ALGORITHM_VERSION = 3
 
 
 class SeedPoints(NamedTuple):
