@@ -27,7 +27,7 @@ VIDEO, REPORT, PACK, SCENE, RUNS = "next-lane.mp4", "report.html", "street.hgs",
 # The most pixels a training frame has, by whether there is a GPU.
 PIXELS = {False: 512 * 288, True: 1920 * 1080}
 # A method's budgets suit about this many frames. A longer drive gets more in proportion, up to this many times.
-USUAL_FRAMES = {"hybrid-gs-lite": 90}
+USUAL_FRAMES = {"hybrid-gs-lite": 150}
 MAX_GROWTH = 8
 BUDGETS = ("max-num-iterations", "pipeline.model.max-gaussians", "pipeline.seed.max-points")
 REPORTED_FRAMES = 24
