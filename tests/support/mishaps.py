@@ -34,6 +34,9 @@ def _main(words, environment, largest_file, threads, pipe):
     for stream in (1, 2):
         os.dup2(pipe.fileno(), stream)
     if largest_file is not None:
+        # Python would keep a module's half-written bytecode, and every later import of it would fail.
+        sys.dont_write_bytecode = True
+        os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
         # The kernel then refuses a write halfway through a file, as it does on a full disk.
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     sys.argv = words
