@@ -19,7 +19,7 @@ from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.scene.tracklets import motion_facts
 
 # Raise it when a change to masking changes its results.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 
 
 def _paths(frames: Sequence[Frame], scene: Scene) -> dict[str, Path]:

@@ -1,5 +1,7 @@
 """How strongly each pixel says that it moves: its optical flow explains it, and no place on a still street does."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -32,6 +34,22 @@ def _detail(glance: Glance) -> np.ndarray:
     return grey - cv2.blur(grey, EXPOSURE_WINDOW)
 
 
+class Comparison(NamedTuple):
+    """The details of two pictures."""
+
+    own: np.ndarray
+    theirs: np.ndarray
+
+    @staticmethod
+    def of(glance: Glance, other: Glance) -> "Comparison":
+        return Comparison(_detail(glance), _detail(other))
+
+    def cost(self, places: np.ndarray) -> np.ndarray:
+        """[H, W] how much each window differs from the other picture's at these [2, H, W] places."""
+        found = cv2.remap(self.theirs, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.blur(cv2.absdiff(found, self.own), WINDOW)
+
+
 def _hovers(glance: Glance, around: Surroundings, nearness: np.ndarray) -> np.ndarray:
     """Oncoming traffic passes for something smaller and nearer that stands still in the air."""
     height = 1 - around.road_nearness / np.maximum(nearness, 1e-6)
@@ -51,16 +69,8 @@ def _shows(shift: np.ndarray, glance: Glance) -> np.ndarray:
 
 def evidence(glance: Glance, other: Glance, flow: np.ndarray, around: Surroundings) -> np.ndarray:
     """[H, W] from 0 to 1; 0 also where the other picture cannot tell."""
-    lines, own, theirs = (
-        EpipolarLines.between(glance, other, around).fitted_to(flow, glance),
-        _detail(glance),
-        _detail(other),
-    )
-
-    def cost(places: np.ndarray) -> np.ndarray:
-        found = cv2.remap(theirs, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.blur(cv2.absdiff(found, own), WINDOW)
-
+    lines = EpipolarLines.between(glance, other, around).fitted_to(flow, glance)
+    cost = Comparison.of(glance, other).cost
     seeming, a_pixel = lines.nearest_to(flow)
     hovers, least = _hovers(glance, around, seeming), around.least_nearness
     most = np.where(hovers, np.maximum(max(ROAD_FACTORS) * around.road_nearness, least), np.inf)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgs_nerfstudio.masking.backdrop import without_backdrop
 from hgs_nerfstudio.masking.bodies import bodies
-from hgs_nerfstudio.masking.evidence import evidence
+from hgs_nerfstudio.masking.evidence import Comparison, evidence
 from hgs_nerfstudio.masking.fixtures import fixtures
 from hgs_nerfstudio.masking.flow import MIN_SIDE, flow_to, looked_up
 from hgs_nerfstudio.masking.surroundings import Surroundings, surroundings
@@ -96,5 +97,6 @@ class MotionFinder:
             return np.zeros_like(self.fixed)
         for later in range(index, min(index + POOLINGS * self._stride + LOOK_AHEAD, len(self._series))):
             self._analysis.expect(later)
-        analysis = self._analysis(index)
-        return bodies(self._pooled(index, POOLINGS), analysis.glance, analysis.around)
+        (glance, around, flows, _), strength = self._analysis(index), self._pooled(index, POOLINGS)
+        neighbours = [(Comparison.of(glance, self._glance(other)), flow) for other, flow in flows.items()]
+        return without_backdrop(bodies(strength, glance, around), strength, neighbours)

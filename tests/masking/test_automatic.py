@@ -13,6 +13,8 @@ from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.geometry.vehicle import level_axes
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.importing.source import read_for_training
+from hgs_nerfstudio.masking.backdrop import without_backdrop
+from hgs_nerfstudio.masking.evidence import Comparison
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.lens import Lens
 from hgs_nerfstudio.scene.options import SceneOptions
@@ -121,3 +123,16 @@ def test_poses_that_miss_by_pixels_hide_no_more_of_the_street(tmp_path):
     ]
     exact, rough = (np.mean(hidden_in(write_shots(tmp_path / str(n), x))) for n, x in enumerate((shots, shaken)))
     assert rough == pytest.approx(exact, rel=0.25)
+
+
+def test_the_street_that_a_hull_takes_in_is_given_back():
+    rng = np.random.default_rng(0)
+    street, body = (cv2.GaussianBlur(rng.normal(0, 90, (80, 120)).astype(np.float32), (0, 0), 1) for _ in range(2))
+    is_body, hull = np.zeros((2, 80, 120), bool)
+    is_body[30:60, 45:75], hull[10:70, 20:100] = True, True
+    # The body keeps pace, and gives itself away only in its lower half, while the street passes by 4 pixels.
+    pictures = Comparison(np.where(is_body, body, street), np.where(is_body, body, np.roll(street, 4, axis=1)))
+    flow = np.indices(hull.shape, np.float32)[::-1].copy()
+    flow[0] += 4 * ~is_body
+    hidden = without_backdrop(hull, np.float32(is_body & (np.arange(80)[:, None] > 45)), [(pictures, flow)])
+    assert hidden[is_body].all() and hidden.sum() < 2 * is_body.sum()
