@@ -1,6 +1,7 @@
 """From depth maps to one cloud: keep what other frames confirm, and take each surface from its closest frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -30,16 +31,25 @@ def _agrees(camera: Camera, inverse_depth: Tensor, points: Tensor) -> tuple[Tens
     return inside & ((found * depth - 1).abs() < TOLERANCE), depth / camera.fx
 
 
+def sifted(camera: Camera, inverse_depth: Tensor, keeps: Callable[[Tensor], Tensor], device: torch.device) -> Tensor:
+    """The map, with NaN wherever `keeps` is false of its [N, 3] world points."""
+    is_known = inverse_depth.isfinite()
+    points = camera.lift(1 / inverse_depth.to(device).float())[is_known]
+    return inverse_depth.where(is_known.masked_scatter(is_known, keeps(points).cpu()), torch.nan)
+
+
+def _is_confirmed(witnesses: Sequence[tuple[Camera, Tensor]], points: Tensor) -> Tensor:
+    votes = torch.stack([_agrees(*witness, points)[0] for witness in witnesses]).sum(0)
+    return votes >= min(MIN_AGREEING, len(witnesses))
+
+
 def confirm(cameras: Sequence[Camera], maps: Sequence[Tensor], device: torch.device) -> list[Tensor]:
     """The maps, with NaN wherever too few neighbouring frames agree."""
-    confirmed = []
-    for camera, own, others in zip(cameras, maps, nearest_frames(cameras, NEIGHBOURS), strict=True):
-        known = own.isfinite()
-        points = camera.lift(1 / own.to(device).float())[known]
-        votes = torch.stack([_agrees(cameras[other], maps[other], points)[0] for other in others]).sum(0)
-        known[known.clone()] = votes.cpu() >= min(MIN_AGREEING, len(others))
-        confirmed.append(own.where(known, torch.nan))
-    return confirmed
+    views = list(zip(cameras, maps, strict=True))
+    return [
+        sifted(*view, partial(_is_confirmed, [views[other] for other in others]), device)
+        for view, others in zip(views, nearest_frames(cameras, NEIGHBOURS), strict=True)
+    ]
 
 
 def fuse(frames: Sequence[Frame], maps: Sequence[Tensor], device: torch.device) -> Cloud:

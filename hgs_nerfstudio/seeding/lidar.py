@@ -11,7 +11,7 @@ import numpy as np
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.scene.sweeps import SAME_INSTANT, Sweep, nearest_in_time
-from hgs_nerfstudio.scene.tracklets import Tracklet, moving_boxes
+from hgs_nerfstudio.scene.tracklets import Tracklet, motion_facts, moving_boxes
 
 # An object moves while the lidar turns, so its returns lie outside its box by up to this share of its height.
 MARGIN_SHARE = 0.15
@@ -60,5 +60,5 @@ class Lidar:
         return storage.digest(
             storage.files_digest(dict.fromkeys(sweep.returns.path for sweep in self.sweeps)),
             [(sweep.sensor, sweep.timestamp, sweep.pose.tolist(), sweep.units_per_metre) for sweep in self.sweeps],
-            [(x.size.tolist(), x.times.tolist(), x.poses.tolist()) for x in self.tracks if x.moves],
+            motion_facts(self.tracks),
         )

@@ -1,6 +1,7 @@
 """A frame's inverse depths from the sweep of its instant, and joining them to stereo's."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +14,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.filters import pick_pixels
 from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.seeding.fusion import confirm
+from hgs_nerfstudio.seeding.fusion import confirm, sifted
 from hgs_nerfstudio.seeding.lidar import Lidar, Scan
 from hgs_nerfstudio.seeding.neighbours import nearest_frames
 
@@ -115,18 +116,13 @@ def lidar_map(frame: Frame, lidar: Lidar) -> LidarMap:
     return LidarMap(inverse_depth, nearest, sample)
 
 
-def _without_air(
-    camera: Camera, inverse_depth: Tensor, witnesses: Sequence[tuple[Camera, Tensor]], device: torch.device
-) -> Tensor:
-    """With NaN wherever other frames' sweeps passed through."""
-    is_known = inverse_depth.isfinite()
-    points = camera.lift(1 / inverse_depth.to(device).float())[is_known]
-    votes = torch.zeros(len(points), device=device)
+def _is_solid(witnesses: Sequence[tuple[Camera, Tensor]], points: Tensor) -> Tensor:
+    """False where other frames' sweeps passed through."""
+    votes = points.new_zeros(len(points))
     for other, nearest in witnesses:
-        found, depth, inside = other.look_up(nearest.to(device), points)
+        found, depth, inside = other.look_up(nearest.to(points.device), points)
         votes += inside & (found * depth * CLEAR_RATIO < 1)
-    is_known[is_known.clone()] = votes.cpu() < MIN_WITNESSES
-    return inverse_depth.where(is_known, torch.nan)
+    return votes < MIN_WITNESSES
 
 
 def joined(
@@ -140,5 +136,6 @@ def joined(
     for index, others in enumerate(nearest_frames(cameras, WITNESSES.stop)):
         is_lidar = scanned[index].nearest.isfinite() | confirmed[index].isfinite()
         witnesses = [(cameras[other], scanned[other].nearest) for other in others[WITNESSES]]
-        maps.append(_without_air(cameras[index], confirmed[index].where(is_lidar, stereo[index]), witnesses, device))
+        both = confirmed[index].where(is_lidar, stereo[index])
+        maps.append(sifted(cameras[index], both, partial(_is_solid, witnesses), device))
     return maps

@@ -87,6 +87,23 @@ def _lidar_maps(frames: Sequence[Frame], lidar: Lidar) -> list[LidarMap]:
     return scanned
 
 
+def _unknown_maps(frames: Sequence[Frame]) -> list[Tensor]:
+    return [torch.full(frame.camera.size[::-1], torch.nan, dtype=torch.float16) for frame in frames]
+
+
+def _from_photographs(
+    frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path
+) -> tuple[list[Frame], list[Tensor], Cloud | None]:
+    """The frames as they were posed anew, their depth maps, and the cloud unless it is to be fused from maps."""
+    if config.points == "lidar":
+        return list(frames), _unknown_maps(frames), None
+    sparse = sparse_cloud(frames, config, device, workspace)
+    posed = [frame.seen_by(frame.camera.at(pose)) for frame, pose in zip(frames, sparse.poses, strict=True)]
+    if config.points == "sparse":
+        return posed, _unknown_maps(posed), Cloud.plain(sparse.points, sparse.colours)
+    return posed, confirm(cameras_of(posed), depth_maps(posed, sparse, workspace, device), device), None
+
+
 def _reconstruct(
     frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path, lidar: Lidar | None
 ) -> SeedPoints:
@@ -97,15 +114,9 @@ def _reconstruct(
     scanned = _lidar_maps(small, lidar) if lidar else []
     if lidar and config.adjust_poses:
         small = matched_to_sweeps(small, lidar)
-    if config.points != "lidar":
-        sparse = sparse_cloud(small, config, device, workspace)
-        small = [f.seen_by(f.camera.at(pose)) for f, pose in zip(small, sparse.poses, strict=True)]
-    if config.points == "dense":
-        maps = confirm(cameras_of(small), depth_maps(small, sparse, workspace, device), device)
-    else:
-        maps = [torch.full(frame.camera.size[::-1], torch.nan, dtype=torch.float16) for frame in small]
+    small, maps, features = _from_photographs(small, config, device, workspace)
     maps = with_sky(small, joined(cameras_of(small), maps, scanned, device) if lidar else maps)
-    cloud = Cloud.plain(sparse.points, sparse.colours) if config.points == "sparse" else fuse(small, maps, device)
+    cloud = features or fuse(small, maps, device)
     if len(cloud.points) < MIN_POINTS:
         raise HgsError(
             f"The depth maps of the frames near {frames[0].path} agree on only {len(cloud.points)} points. "

@@ -1,7 +1,7 @@
 """Writes these logs with the real py123d 0.7.0, which needs an environment of its own. From the project's root:
 
-python tests/samples/123d/write.py dump /tmp/drive.npz
-OTHER/bin/python tests/samples/123d/write.py convert /tmp/drive.npz tests/samples/123d
+python tests/samples/123d/write.py dump drive.npz
+OTHER/bin/python tests/samples/123d/write.py convert drive.npz tests/samples/123d
 """
 
 import json
