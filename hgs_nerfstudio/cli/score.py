@@ -13,7 +13,7 @@ def score(
     output: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """PSNR, SSIM, LPIPS and the challenge score, for training views and each level, full-frame and masked.
+    """PSNR, SSIM, LPIPS, the challenge score and markings F1, for training views and each level, full-frame and masked.
 
     Args:
         load_config: A run's config.yml, or a packed street, to render and score.

@@ -12,6 +12,7 @@ import torch
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.evaluation.config import ScoreConfig
 from hgs_nerfstudio.evaluation.levels import LEVEL_NAMES, remoteness
+from hgs_nerfstudio.evaluation.markings import Tally, tally_markings
 from hgs_nerfstudio.geometry.world import scaling
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.metrics import measure
@@ -26,6 +27,7 @@ from hgs_nerfstudio.scene.splits import chosen_frames
 
 TRAINING = "training views"
 REGIONS = ("full", "masked")
+F1 = "markings_f1"
 Row = dict[str, Any]
 Pictures = Callable[[Frame], np.ndarray]
 
@@ -104,15 +106,17 @@ def score_frames(chosen: Sequence[tuple[Frame, Row]], pictures: Pictures, config
         picture = pictures(frame)
         rgb, keep = frame.seen_by(frame.camera.resized(*picture.shape[1::-1])).load()
         image, truth = images.to_tensor(picture, device), images.to_tensor(rgb, device)
-        figures = {"full": measure(image, truth, None, perceptual, config.protocol)}
-        if keep is None:
-            figures["masked"] = figures["full"]
-        elif keep.any():
-            weights = torch.from_numpy(keep).to(device)[..., None].float()
-            figures["masked"] = measure(image, truth, weights, perceptual, config.protocol)
+        figures, tallies = dict[str, Row](), dict[str, Tally]()
+        for region, kept in zip(REGIONS, (None, keep), strict=True):
+            if region == "masked" and keep is None:
+                figures[region], tallies[region] = figures["full"], tallies["full"]
+            elif kept is None or kept.any():
+                weights = None if kept is None else torch.from_numpy(kept).to(device)[..., None].float()
+                tallies[region] = tally_markings(picture, rgb, kept)
+                figures[region] = measure(image, truth, weights, perceptual, config.protocol) | {F1: tallies[region].f1}
         if frame.mask or keep is not None:
             masked_groups.add(row["group"])
-        rows.append(row | figures)
+        rows.append(row | figures | {"markings": tallies})
     for row in rows:
         if row["group"] not in masked_groups:
             del row["masked"]
@@ -128,6 +132,8 @@ def summarise(rows: Sequence[Row], key: str = "group") -> dict[str, Row]:
         for region in REGIONS:
             if figures := [row[region] for row in members if region in row]:
                 summary[group][region] = {name: float(np.mean([f[name] for f in figures])) for name in figures[0]}
+                # A frame with a speck of paint must not count as much as one with a zebra crossing.
+                summary[group][region][F1] = Tally.total(row["markings"][region] for row in members if region in row).f1
     return summary
 
 
