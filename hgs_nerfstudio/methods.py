@@ -34,7 +34,7 @@ def _method(name: str, description: str, steps: int, pipeline: HybridPipelineCon
         pipeline=pipeline,
         optimizers={
             # A share of each Gaussian's distance from the cameras.
-            "means": _group(4e-4, 1e-5),
+            "means": _group(1.2e-3, 1e-5),
             "scales": _group(1.5e-2, 5e-3),
             "quats": _group(4e-3, 1e-3),
             "opacities": _group(5e-2),

@@ -14,6 +14,7 @@ def export(load_config: Path, output: Path, data: Path | None = None, overwrite:
     from hgs_nerfstudio.runtime.console import say
     from hgs_nerfstudio.runtime.outputs import one_output
     from hgs_nerfstudio.splats.export import write_splat_ply
+    from hgs_nerfstudio.splats.start import is_invented
 
     run = Run(load_config, data)
     outputs = one_output(output, overwrite, run.fingerprint(enhance=False), run.inputs)
@@ -21,4 +22,4 @@ def export(load_config: Path, output: Path, data: Path | None = None, overwrite:
         say(f"{adjustment} The Gaussians belong with the adjusted ones, which hgs render --scene writes.")
     if not outputs.is_current(output):
         with outputs.writing(output, is_precious=True) as draft:
-            write_splat_ply(draft, run.gaussians())
+            write_splat_ply(draft, run.gaussians(), is_invented(run.street.parts))

@@ -24,6 +24,8 @@ class View(NamedTuple):
     """[H, W] bool: what is not a moving object"""
     render: Tensor | None = None
     """For a photograph, the Gaussians' picture from the same camera."""
+    detail: Tensor | None = None
+    """For a photograph that has been shrunk, the same with more pixels."""
 
 
 class Enhancer(nn.Module):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import torch
-from torch import Tensor
 
 from hgs_nerfstudio.enhancer.interface import View
 from hgs_nerfstudio.geometry.camera import Camera
@@ -13,6 +12,13 @@ from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
 CACHED_VIEWS = 20
+# A reference keeps up to this many times the training size: from the next lane, the roadside is twice as near.
+DETAIL = 2
+
+
+def reference_photo(frames: Sequence[Frame], index: int) -> Photo:
+    """With more of its file's pixels than the frame trains on."""
+    return frames[index].whole(DETAIL * max(frames[index].camera.size)).load()
 
 
 def choose_references(index: PoseIndex, camera: Camera, offsets: Sequence[float]) -> list[int]:
@@ -41,10 +47,11 @@ class ReferenceViews:
         self.forget = self.view.cache_clear
 
     def _view(self, index: int, with_geometry: bool) -> View:
-        rgb, keep = self._photo(index)
-        photograph = images.to_tensor(rgb, self._device)
+        (fine, keep), camera = self._photo(index), self._frames[index].camera
+        photograph = images.to_tensor(images.resize(fine, camera.size), self._device)
         if not with_geometry:
             return View(photograph)
-        rendered = self._render(self._frames[index].camera)
-        kept: Tensor | None = None if keep is None else torch.from_numpy(keep).to(self._device)
-        return rendered._replace(rgb=photograph, keep=kept, render=rendered.rgb)
+        rendered = self._render(camera)
+        kept = None if keep is None else torch.from_numpy(images.resize_mask(keep, camera.size)).to(self._device)
+        detail = images.to_tensor(fine, self._device) if fine.shape[1] > camera.width else None
+        return rendered._replace(rgb=photograph, keep=kept, render=rendered.rgb, detail=detail)

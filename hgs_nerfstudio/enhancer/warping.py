@@ -1,5 +1,6 @@
 """Carrying another view's pixels into a render, through the render's depth."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -7,6 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.enhancer.interface import View
+
+# The share of a photograph's finer copy where a point is as large there as in the render. It grows by 1 as that halves.
+DETAIL_SHARE = 0.5
 
 
 class Warped(NamedTuple):
@@ -32,6 +36,11 @@ def warp_views(render: View, others: list[View]) -> list[Warped]:
         return [_warp(render, rays, other) for other in others]
 
 
+def _sampled(image: Tensor, grid: Tensor) -> Tensor:
+    """Bilinear sampling would blur away the very detail that photographs are wanted for."""
+    return F.grid_sample(image.permute(2, 0, 1)[None], grid, "bicubic", "border", align_corners=False)[0]
+
+
 def _warp(render: View, rays: Tensor, other: View) -> Warped:
     here, there, depth = render.camera, other.camera, render.depth
     assert here is not None and there is not None and depth is not None and other.depth is not None
@@ -42,14 +51,15 @@ def _warp(render: View, rays: Tensor, other: View) -> Warped:
     grid = torch.stack([x / z, y / z], dim=-1)[None]
     colours = other.rgb if other.render is None else torch.cat([other.rgb, other.render], dim=-1)
     keep = torch.ones_like(other.depth) if other.keep is None else other.keep.float()
-    # Bilinear sampling would blur away the very detail that photographs are wanted for.
-    colours = F.grid_sample(colours.permute(2, 0, 1)[None], grid, "bicubic", "border", align_corners=False)[0]
+    colours, zoom = _sampled(colours, grid), (there.fx / here.fx / z).log()
+    if other.detail is not None:
+        colours[:3].lerp_(_sampled(other.detail, grid), (DETAIL_SHARE - zoom / math.log(2)).clamp(0, 1))
     nearness, kept = F.grid_sample(torch.stack([1 / other.depth, keep])[None], grid, "nearest", align_corners=False)[0]
     cosine = (directions * rays).sum(0) * (directions.square().sum(0) * rays.square().sum(0)).rsqrt()
     return Warped(
         colours,
         (kept * (z > 1e-3))[None],
         (z * depth * nearness).clamp(min=1e-3).log()[None],
-        (there.fx / here.fx / z).log()[None],
+        zoom[None],
         (2 - 2 * cosine).clamp(min=0).sqrt()[None],
     )

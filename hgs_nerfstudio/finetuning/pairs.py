@@ -1,7 +1,7 @@
 """Pair lists: writing a fitted scene's pairs, and reading them back. Paths in a list are relative to its folder."""
 
 import json
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,7 +48,14 @@ def write_pairs(street: Street, root: Path, name: str, every: int) -> dict[str, 
             np.save(draft, view.depth.cpu().numpy())
         return paths | {"camera": view.camera.to_dict()}
 
-    reference = lru_cache(None)(lambda index: written(street.recording.scene.train[index]))
+    @cache
+    def reference(index: int) -> dict:
+        frame, finest = street.recording.scene.train[index], street.photo(index).rgb
+        if finest.shape[1] == frame.camera.width:
+            return written(frame)
+        images.write_image(root / (path := f"{name}/detail/{frame.stem}.png"), finest)
+        return written(frame) | {"detail": path}
+
     targets, entries = [frame for frame in street.recording.scene.targets if frame.path.is_file()], {}
     for frame in progress(targets[::every], "Writing pairs"):
         references = list(
@@ -97,11 +104,11 @@ class PairList:
 
     def load(self, entry: dict, with_geometry: bool, device: torch.device) -> Pair:
         def photograph(source: dict) -> View:
-            rgb, depth, keep, render = (
-                self._tensor(source, k, device) for k in ("target_image", "depth", "mask", "image")
+            rgb, *others = (
+                self._tensor(source, k, device) for k in ("target_image", "depth", "mask", "image", "detail")
             )
             assert rgb is not None
-            return View(rgb, Camera(**source["camera"]) if "camera" in source else None, depth, keep, render)
+            return View(rgb, Camera(**source["camera"]) if "camera" in source else None, *others)
 
         real = photograph(entry)
         assert real.render is not None

@@ -22,7 +22,7 @@ def at_working_size(pair: Pair, enhancer: Enhancer) -> Pair:
 def _cropped(pair: Pair, side: int, rng: np.random.Generator) -> Pair:
     height, width = (min(side, length) for length in pair.truth.shape[:2])
     top, left = (int(rng.integers(length - min(side, length) + 1)) for length in pair.truth.shape[:2])
-    window, (rgb, camera, depth, _, _) = (slice(top, top + height), slice(left, left + width)), pair.render
+    window, (rgb, camera, depth, *_) = (slice(top, top + height), slice(left, left + width)), pair.render
     camera = camera and camera.window(left, top, width, height)
     render = View(rgb[window], camera, None if depth is None else depth[window])
     return Pair(render, pair.references, pair.truth[window], None if pair.keep is None else pair.keep[window])
@@ -32,8 +32,11 @@ def _stretched(pair: Pair, factor: float, pivot: float) -> Pair:
     def stretch(rgb: torch.Tensor) -> torch.Tensor:
         return (pivot + factor * (rgb - pivot)).clamp_(0, 1)
 
+    def stretch_any(rgb: torch.Tensor | None) -> torch.Tensor | None:
+        return None if rgb is None else stretch(rgb)
+
     render, *references = (
-        view._replace(rgb=stretch(view.rgb), render=None if view.render is None else stretch(view.render))
+        view._replace(rgb=stretch(view.rgb), render=stretch_any(view.render), detail=stretch_any(view.detail))
         for view in (pair.render, *pair.references)
     )
     return Pair(render, references, stretch(pair.truth), pair.keep)

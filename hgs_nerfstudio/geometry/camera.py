@@ -109,7 +109,7 @@ class Camera:
     def shrunk(self, factor: float) -> "Camera":
         return self.resized(*(max(1, int(side / factor + 1e-6)) for side in self.size))
 
-    def within(self, longest_side: int) -> "Camera":
+    def within(self, longest_side: float) -> "Camera":
         return self.shrunk(max(1.0, max(self.size) / longest_side))
 
     def to_dict(self) -> dict:
@@ -140,10 +140,14 @@ class Camera:
         normals = torch.nn.functional.normalize(centres.new_tensor(np.stack([z + x, z - x, z + y, z - y])))
         return (normals @ (centres - centres.new_tensor(self.position)).T).amin(0) >= -radius
 
-    def look_up(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The pixel of `image` under each world point, the point's depth, and whether it is in view."""
+    def pixels_under(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For each world point: the number of its pixel, row by row; its depth; and whether it is in view."""
         pixels, depth = self.project(points)
         x, y = pixels.unbind(-1)
         inside = (depth > 0) & (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
-        places = y.clamp(0, self.height - 1).long() * self.width + x.clamp(0, self.width - 1).long()
-        return image.flatten(0, 1).index_select(0, places.flatten()).view(*x.shape, *image.shape[2:]), depth, inside
+        return y.clamp(0, self.height - 1).long() * self.width + x.clamp(0, self.width - 1).long(), depth, inside
+
+    def look_up(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The pixel of `image` under each world point, the point's depth, and whether it is in view."""
+        places, depth, inside = self.pixels_under(points)
+        return image.flatten(0, 1).index_select(0, places.flatten()).view(*depth.shape, *image.shape[2:]), depth, inside

@@ -36,6 +36,19 @@ class Ground(NamedTuple):
         below = F.grid_sample(self.heights.T[None, None], grid[None, None], padding_mode="border", align_corners=True)
         return ((local[:, 2] - below.flatten()) * self.cell).view(points.shape[:-1])
 
+    def nodes(self) -> Tensor:
+        """[N, 3] in the world, for each height that it has."""
+        is_node = self.heights.isfinite()
+        return (
+            torch.cat([is_node.nonzero(), self.heights[is_node][:, None]], dim=1) @ self.axes * self.cell + self.origin
+        )
+
+    def raised(self, rises: Tensor) -> "Ground":
+        """With each of its nodes so much higher."""
+        return self._replace(
+            heights=self.heights.index_put((self.heights.isfinite(),), rises / self.cell, accumulate=True)
+        )
+
     def dropped(self, points: Tensor) -> Tensor:
         """The points moved straight down onto the ground, where there is any."""
         return points - self.height_above(points).nan_to_num()[..., None] * self.axes[2]

@@ -46,7 +46,7 @@ def _found(drive: Sequence[Frame], wanted: set[str], scene: Scene) -> Iterator[t
 
 
 def _whole(frames: Sequence[Frame]) -> list[Frame]:
-    return [replace(frame.at_size(frame.header().size), mask=None) for frame in frames]
+    return [replace(frame.whole(), mask=None) for frame in frames]
 
 
 def fixture_mask(series: Sequence[Frame]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Splatfacto as the trainer of a Street. It is the border between nerfstudio's frame and the street's metres."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import FLIP_YZ, LAST_ROW, Camera
+from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.imaging import losses
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
@@ -23,7 +24,8 @@ from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import floats, upload
-from hgs_nerfstudio.splats import priors
+from hgs_nerfstudio.scene.frame import cameras_of
+from hgs_nerfstudio.splats import completion, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
 from hgs_nerfstudio.splats.start import Part
@@ -48,9 +50,9 @@ class HybridModel(SplatfactoModel):
         self.step, self.total_steps, self.budget = 0, FULL_RUN, self.config.max_gaussians
         self.crop_box: OrientedBox | None = None
 
-    def adopt(self, street: Street, ledger: Ledger) -> None:
+    def adopt(self, street: Street, ledger: Ledger, carriageways: Sequence[Carriageway]) -> None:
         """The street's Gaussians and exposure become this model's parameters, so it shows every step."""
-        self.street, self.exposure = street, street.exposure
+        self.street, self.exposure, self.carriageways = street, street.exposure, carriageways
         self.ledger = {name: values.to(self.device) for name, values in ledger.items()}
         self.background_color = torch.tensor(street.look.background)
         for name, values in street.gaussians._asdict().items():
@@ -71,6 +73,7 @@ class HybridModel(SplatfactoModel):
             "total_steps": self.total_steps,
             "ledger": self.ledger,
             "ground": street.ground and street.ground.stored(),
+            "carriageways": [carriageway.stored() for carriageway in self.carriageways],
             "inverse_depths": dict(street.inverse_depths),
             "look": street.look._asdict(),
             "sensor_of": street.exposure and street.exposure.sensor_of,
@@ -194,6 +197,12 @@ class HybridModel(SplatfactoModel):
         for name, rates in self._rates.items():
             self.optimizers[name].row_rates = rates
 
+    @property
+    def growth_budget(self) -> int:
+        """Completing the street takes the rest."""
+        street = self.config.street
+        return self.budget - int(completion.BUDGET_SHARE * self.budget) * (street.road and street.completion)
+
     @cached_property
     def strategy(self) -> Growth:
         config = self.config
@@ -202,7 +211,7 @@ class HybridModel(SplatfactoModel):
             config.reset_alpha_every * config.refine_every, self.total_steps
         )
         schedule = Schedule.between(first, last, config.refine_every, between_resets)
-        return Growth(schedule, self.budget, config.densify_grad_thresh, config.cull_alpha_thresh)
+        return Growth(schedule, self.growth_budget, config.densify_grad_thresh, config.cull_alpha_thresh)
 
     def shrink_to(self, count: int, optimizers: Optimizers) -> None:
         remove_faintest(self.gauss_params, optimizers, self.ledger, self.num_points - count)
@@ -222,6 +231,12 @@ class HybridModel(SplatfactoModel):
             priors.settle_paint(self.street.gaussians, self.ledger)
         if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
             self._apply_priors()
+        if step == self.total_steps - 1 and self.config.street.completion and self.carriageways:
+            cameras = cameras_of(self.street.recording.scene.train)
+            completion.complete(
+                self.gauss_params, self.optimizers, self.ledger, self.carriageways, cameras, self.budget
+            )
+            self._share_parameters()
 
     def _apply_priors(self) -> None:
         with priors.among(self.street.gaussians, self.ledger, self._moved) as (gaussians, ledger):

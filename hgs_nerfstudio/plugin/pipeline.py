@@ -11,9 +11,11 @@ from torch import Tensor
 from hgs_nerfstudio.enhancer import pseudo_views
 from hgs_nerfstudio.enhancer.config import Rounds
 from hgs_nerfstudio.enhancer.parking import trial_bytes, visiting
+from hgs_nerfstudio.enhancer.references import reference_photo
 from hgs_nerfstudio.enhancer.weights import load_enhancer
 from hgs_nerfstudio.errors import HgsError, exit_on_error
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.kernels.threads import start_kernel_threads
 from hgs_nerfstudio.plugin.dataset import as_batch
@@ -28,7 +30,7 @@ from hgs_nerfstudio.splats.schedules import step_seed
 from hgs_nerfstudio.splats.start import assemble, distance_to_cameras
 from hgs_nerfstudio.stored import checkpoints, runs
 from hgs_nerfstudio.stored.recording_json import encode_recording
-from hgs_nerfstudio.street.exposure import Exposure, sensor_numbers
+from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.start import seed_in_metres
 from hgs_nerfstudio.street.street import Look, SplatRender, Street
 from hgs_nerfstudio.survey.survey import survey_street
@@ -87,23 +89,25 @@ class HybridPipeline(VanillaPipeline):
         recording, seed = seed_in_metres(scene, to_nerfstudio, self.config.seed, device, own_cloud)
         manager.adopt(recording)
         frames = recording.scene.train
-        survey = survey_street(frames, seed, options.street, self.model.budget)
+        survey = survey_street(frames, seed, options.street, self.model.growth_budget)
         gaussians, parts = assemble(survey.layers, options.sh_degree)
         street = Street(
             recording,
             gaussians,
             parts,
             survey.ground and survey.ground.to(device),
-            Exposure(sensor_numbers([frame.sensor for frame in frames])).to(device)
+            Exposure.starting([frame.sensor for frame in frames], survey.shadings).to(device)
             if options.street.exposure
             else None,
             Look.of(options, 0, self.model.total_steps),
             survey.inverse_depths,
-            manager.train_dataset.photo,
+            partial(reference_photo, frames),
             self.load_enhancer,
         )
         reach = distance_to_cameras(gaussians.means, cameras_of(frames))
-        self.model.adopt(street, Growth.initialize_state(parts, reach, paint=gaussians.features_dc.clone()))
+        self.model.adopt(
+            street, Growth.initialize_state(parts, reach, paint=gaussians.features_dc.clone()), survey.carriageways
+        )
 
     def restore(self, stored: Mapping[str, Any]) -> None:
         """From the pipeline's part of the checkpoint that the data manager took its frames from."""
@@ -114,10 +118,10 @@ class HybridPipeline(VanillaPipeline):
         nudges = {key.removeprefix(CAMERA_OPTIMIZER): state[key] for key in state if key.startswith(CAMERA_OPTIMIZER)}
         model.camera_optimizer.load_state_dict(nudges)
         self.pseudo_views = pseudo_views.PseudoViews(**state[checkpoints.PIPELINE_EXTRAS]["pseudo_views"])
-        street = runs.stored_street(
-            state, manager.recording, self.device, manager.train_dataset.photo, self.load_enhancer
-        )
-        self.model.adopt(street, extras["ledger"])
+        photo = partial(reference_photo, manager.recording.scene.train)
+        street = runs.stored_street(state, manager.recording, self.device, photo, self.load_enhancer)
+        carriageways = [Carriageway.restored(**stored) for stored in extras.get("carriageways", ())]
+        self.model.adopt(street, extras["ledger"], carriageways)
 
     def compile_kernels(self) -> None:
         """The viewer interrupts renders by raising, which a compiler would not survive."""

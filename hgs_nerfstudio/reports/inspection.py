@@ -21,7 +21,9 @@ from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.seeding.config import lite_seed
 from hgs_nerfstudio.seeding.seed import scene_cloud
 from hgs_nerfstudio.street.start import seed_in_metres
-from hgs_nerfstudio.survey.survey import describe_ground, find_ground, keyframes_of
+from hgs_nerfstudio.survey.courses import courses_of
+from hgs_nerfstudio.survey.ground_search import describe_ground, find_ground
+from hgs_nerfstudio.survey.survey import keyframes_of
 
 # A list names at most so many kinds of frame.
 MAX_LINES = 12
@@ -72,7 +74,7 @@ def describe_scene(scene: Scene, picture: Path, overwrite: bool) -> Iterator[str
     yield f"Poses: they agree with the images, {'once adjusted' if recording.adjustment else 'as they are'}"
     yield f"Scale: {recording.from_dataset.scale:.4g} m a unit, {'given' if scene.metres_per_unit else 'estimated'}"
     keyframes = keyframes_of(recording.scene.train, seed)
-    yield describe_ground(find_ground(keyframes, seed), keyframes)
+    yield describe_ground(find_ground(keyframes, seed, courses_of(recording.scene.train)), keyframes)
     yield from _distances(recording.scene)
     # Painted from the ground up.
     cloud = seed.cloud.select(seed.cloud.points[:, 2].argsort())

@@ -102,6 +102,11 @@ class Frame:
         """With as many pixels as a file of this size, whose sides are as the lens has them."""
         return self.seen_by(self.camera.resized(*(size[::-1] if self.turns % 2 else size)))
 
+    def whole(self, longest_side: float = math.inf) -> "Frame":
+        """With its file's own pixels, however it has been shrunk, as far as this many a side."""
+        frame = self.at_size(self.header().size)
+        return frame.seen_by(frame.camera.within(longest_side))
+
     def header(self) -> Header:
         """Raises if the photograph is missing or does not fit its camera."""
         if not self.path.is_file():

@@ -24,4 +24,4 @@ class SeedConfig:
 
 
 def lite_seed() -> SeedConfig:
-    return SeedConfig(max_image_size=640, max_features=2048, max_points=200_000)
+    return SeedConfig(max_image_size=960, max_features=2048, max_points=500_000)

@@ -34,7 +34,7 @@ from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
 
 # Raise it when a change to seeding changes its results.
-ALGORITHM_VERSION = 3
+ALGORITHM_VERSION = 4
 
 
 class SeedPoints(NamedTuple):
@@ -61,7 +61,7 @@ class SeedPoints(NamedTuple):
 
 def small_keyframes(frames: Sequence[Frame], config: SeedConfig) -> dict[int, Frame]:
     chosen = keyframes([frame.camera for frame in frames])
-    return {index: frames[index].seen_by(frames[index].camera.within(config.max_image_size)) for index in chosen}
+    return {index: frames[index].whole(config.max_image_size) for index in chosen}
 
 
 def _assembled(
@@ -74,10 +74,7 @@ def _assembled(
 
 
 def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SparseCloud:
-    # Features gain from the file's own resolution, however small training is.
-    full_size = [frame.at_size(frame.header().size) for frame in frames]
-    large = [frame.seen_by(frame.camera.within(2 * config.max_image_size)) for frame in full_size]
-    return triangulate(large, workspace, config, device)
+    return triangulate([frame.whole(2 * config.max_image_size) for frame in frames], workspace, config, device)
 
 
 def _lidar_maps(frames: Sequence[Frame], lidar: Lidar) -> list[LidarMap]:

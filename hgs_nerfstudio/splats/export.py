@@ -41,7 +41,7 @@ def transformed(gaussians: Gaussians, change: Similarity) -> Gaussians:
     )
 
 
-def write_splat_ply(path: Path, gaussians: Gaussians) -> None:
+def write_splat_ply(path: Path, gaussians: Gaussians, is_invented: torch.Tensor) -> None:
     means, scales, quats, opacities, dc, rest = gaussians
     # The sky dome is far out but need not be exact, so the median decides.
     means = means.double() if means.abs().median(0).values.max() > FLOAT32_REACH else means.float()
@@ -51,5 +51,5 @@ def write_splat_ply(path: Path, gaussians: Gaussians) -> None:
 
     columns = {"x y z": means, "nx ny nz": torch.zeros(len(means), 3)} | numbered("f_dc", dc)
     columns |= numbered("f_rest", rest.transpose(1, 2).flatten(1)) | {"opacity": opacities}
-    columns |= numbered("scale", scales) | numbered("rot", quats)
+    columns |= numbered("scale", scales) | numbered("rot", quats) | {"invented": is_invented.cpu().float()[:, None]}
     write_ply(path, {names: values.numpy() for names, values in columns.items()})

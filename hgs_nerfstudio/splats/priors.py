@@ -13,7 +13,7 @@ from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 from hgs_nerfstudio.splats.start import MAX_ANGLE, Part
 
 # In metres. Depth errors are relative up to about FAR, and an object is SUNK below that height.
-FAR, SUNK = 40.0, 0.1
+FAR, SUNK = 40.0, 0.05
 # Relative errors of depth count in full up to about this, and ever less beyond it.
 DEPTH_ERROR_KNEE = 0.2
 TRANSPARENT_LOGIT = -10
@@ -31,7 +31,7 @@ def row_rates(parts: Tensor, reach: Tensor) -> dict[str, Tensor]:
     is_object = (parts == Part.OBJECT).float()
     special = {
         "means": is_object * reach,
-        "features_dc": is_object + ROAD_COLOUR_RATE * (parts == Part.ROAD),
+        "features_dc": is_object + ROAD_COLOUR_RATE * ((parts == Part.ROAD) | (parts == Part.INVENTED_ROAD)),
     }
     return dict.fromkeys(Gaussians._fields, is_object) | special
 
@@ -54,8 +54,8 @@ def among(
 @torch.no_grad()
 def limit_shapes(scales: Tensor, ledger: dict[str, Tensor], max_stretch: float) -> None:
     """Needles and huge blobs look right along the rays that made them, and from nowhere else."""
-    largest = (MAX_ANGLE * ledger["reach"]).log().where(ledger["parts"] == Part.OBJECT, torch.inf)
-    scales.clamp_(max=torch.minimum(middle_of(*scales.unbind(1)) + math.log(max_stretch), largest)[:, None])
+    largest = torch.minimum(middle_of(*scales.unbind(1)) + math.log(max_stretch), (MAX_ANGLE * ledger["reach"]).log())
+    scales.clamp_(max=largest.where(ledger["parts"] == Part.OBJECT, torch.inf)[:, None])
 
 
 @torch.no_grad()

@@ -19,13 +19,20 @@ ROAD_CLEARANCE = 0.25
 OPAQUE = 0.98
 START_OPACITY = 0.3
 # A seed point's size is this share of the way to its neighbours, and between these angles from the nearest camera.
-GAP_SHARE, MIN_ANGLE, MAX_ANGLE = 0.7, 2e-4, 0.03
+GAP_SHARE, MIN_ANGLE, MAX_ANGLE = 0.7, 2e-4, 0.014
 
 
 class Part(IntEnum):
     OBJECT = 0
     ROAD = 1
     SKY = 2
+    INVENTED_ROAD = 3
+    """Like INVENTED_OBJECT, a copy of what was seen elsewhere, in a place that no frame saw."""
+    INVENTED_OBJECT = 4
+
+
+def is_invented(parts: Tensor) -> Tensor:
+    return parts >= Part.INVENTED_ROAD
 
 
 class Layer(NamedTuple):

@@ -12,6 +12,7 @@ import torch
 from hgs_nerfstudio.enhancer import weights
 from hgs_nerfstudio.enhancer.config import EnhancerConfig
 from hgs_nerfstudio.enhancer.interface import Enhancer
+from hgs_nerfstudio.enhancer.references import reference_photo
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.scene.generated_masks import cached_masks
 from hgs_nerfstudio.scene.scene import Scene
@@ -73,7 +74,7 @@ def _open_run(
     )
     state = runs.in_current_format(state, recording, options.model)
     load_enhancer = partial(weights.load_enhancer, chosen, device)
-    street = runs.stored_street(state, recording, device, lambda index: train[index].load(), load_enhancer)
+    street = runs.stored_street(state, recording, device, partial(reference_photo, train), load_enhancer)
     inputs = [checkpoint, *(frame.path for frame in train), *(frame.mask.path for frame in train if frame.mask)]
     return Opened(street, checkpoint, inputs, chosen)
 

@@ -1,14 +1,13 @@
 """What the camera did to the light: a colour gain for each frame, and a smooth shading for each sensor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hgs_nerfstudio.imaging.shading import SHADING_ORDER, factors
 from hgs_nerfstudio.runtime.devices import floats
-
-SHADING_ORDER = 5
 
 
 def sensor_numbers(names: Sequence[str]) -> list[int]:
@@ -24,6 +23,14 @@ class Exposure(nn.Module):
         self.shading = nn.Parameter(torch.zeros(max(sensor_of) + 1, SHADING_ORDER, SHADING_ORDER, 3))
 
     @staticmethod
+    def starting(sensors: Sequence[str], shadings: Mapping[str, Tensor]) -> "Exposure":
+        """From each training frame's sensor, and the shading that is known of some."""
+        exposure = Exposure(sensor_numbers(sensors))
+        for name, shading in shadings.items():
+            exposure.shading.data[exposure.sensor_of[sensors.index(name)]] = shading
+        return exposure
+
+    @staticmethod
     def restored(sensor_of: Sequence[int], gains: Tensor, shading: Tensor) -> "Exposure":
         exposure = Exposure(sensor_of)
         exposure.load_state_dict({"gains": gains, "shading": shading})
@@ -35,11 +42,4 @@ class Exposure(nn.Module):
         gain = floats(weights - 1 / len(weights), self.gains.device) @ self.gains
         shares = floats(np.bincount(self.sensor_of, weights, len(self.shading)), self.gains.device)
         coefficients = torch.einsum("s,sijc->ijc", shares, self.shading)
-        orders = torch.arange(SHADING_ORDER, device=gain.device)
-        down, across = (
-            torch.cos(torch.pi * (torch.arange(side, device=gain.device)[:, None] + 0.5) / side * orders)
-            for side in (height, width)
-        )
-        coefficients = torch.cat([gain[None], coefficients.flatten(0, 1)[1:]]).view_as(coefficients)
-        rows = torch.einsum("xj,ijc->ixc", across, coefficients).flatten(1)
-        return (down @ rows).exp().view(height, width, 3)
+        return factors(torch.cat([gain[None], coefficients.flatten(0, 1)[1:]]).view_as(coefficients), width, height)

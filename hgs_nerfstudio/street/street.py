@@ -9,13 +9,17 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.enhancer.interface import Enhancer, View
+from hgs_nerfstudio.enhancer.paint import with_paint_kept
 from hgs_nerfstudio.enhancer.references import ReferenceViews, choose_references
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import MIN_DESCENT, Ground
+from hgs_nerfstudio.imaging.filters import resample
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
+from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
-from hgs_nerfstudio.street.confidence import WITNESS_OFFSETS, confidence_map
+from hgs_nerfstudio.splats.start import is_invented
+from hgs_nerfstudio.street.confidence import GRID_WIDTH, WITNESS_OFFSETS, confidence_map
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 
@@ -81,7 +85,7 @@ class Street:
     inverse_depths: Mapping[int, Tensor]
     """What seeding found in each keyframe, by its index among the training frames."""
     photo: Callable[[int], Photo]
-    """A training frame's photograph, by its index."""
+    """A training frame's photograph, by its index. It may have more pixels than the frame's camera."""
     load_enhancer: Callable[[], Enhancer | None]
 
     @property
@@ -133,11 +137,23 @@ class Street:
             return render.rgb
         chosen = choose_references(self.recording.pose_index, camera, self.enhancer.reference_offsets)
         references = [self.references.view(index, self.enhancer.uses_geometry) for index in chosen]
-        return self.enhancer.enhance(View(render.rgb, camera, render.depth), references)
+        enhanced = self.enhancer.enhance(View(render.rgb, camera, render.depth), references)
+        if self.ground is None:
+            return enhanced
+        heights = self.ground.height_above(camera.lift(render.depth))
+        return with_paint_kept(enhanced, render.rgb, heights, camera.fx).clamp_(max=1)
 
     def confidence(self, camera: Camera, render: SplatRender) -> Tensor:
         """[H, W] from 0 to 1: how well the recording saw what each pixel shows."""
         train = self.recording.scene.train
         chosen = choose_references(self.recording.pose_index, camera, WITNESS_OFFSETS)
         witnesses = [(train[index].camera, self.inverse_depths.get(index)) for index in chosen]
-        return confidence_map(camera, render.depth, render.opacity, witnesses)
+        real = render.opacity * (1 - resample(self.invented(camera.within(GRID_WIDTH)), camera.size))
+        return confidence_map(camera, render.depth, real, witnesses)
+
+    @torch.no_grad()
+    def invented(self, camera: Camera) -> Tensor:
+        """[H, W] the share of each pixel that shows copies from elsewhere in the street."""
+        marks = (is_invented(self.parts).float()[:, None] - 0.5) / SH_DC
+        marked = self.gaussians._replace(features_dc=marks.expand(-1, 3).contiguous())
+        return rasterize(marked, camera, Settings(0, NEAR, self.look.antialiased)).rgb[..., 0].clamp(0, 1)

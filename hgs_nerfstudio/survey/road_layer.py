@@ -1,121 +1,174 @@
-"""The road as flat, opaque Gaussians: a quadtree over the ground, fine where photographs show an edge. In metres."""
+"""The road as flat, opaque Gaussians: its picture is cut into cells, which are thin where a line runs. In metres."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
+from scipy.spatial import KDTree
 from torch import Tensor
 
+from hgs_nerfstudio.geometry import quaternions
+from hgs_nerfstudio.geometry.carriageway import Carriageway
+from hgs_nerfstudio.geometry.course import Course
 from hgs_nerfstudio.geometry.ground import Ground
-from hgs_nerfstudio.geometry.quaternions import facing
-from hgs_nerfstudio.splats.start import OPAQUE, Layer, Part, distance_to_cameras
-from hgs_nerfstudio.survey.painting import Keyframe, fill_unseen, mean_colour, sightings
+from hgs_nerfstudio.splats.start import OPAQUE, Layer, Part
+from hgs_nerfstudio.survey.painting import Keyframe, mean_colour
+from hgs_nerfstudio.survey.road_pattern import completed, dash_period
+from hgs_nerfstudio.survey.road_picture import Grain, RoadPicture, road_picture
 
-# Cells start a metre wide, and within NEARBY of the drive are split to NEARBY_SIDE whatever they show.
-NEARBY, NEARBY_SIDE = 14.0, 0.5
-# Where the budget cannot cover the ground in such cells, they start up to this many of the ground's own cells wide.
-MAX_COARSENESS = 16
-LEVELS = 7
-# A frame paints the road as far as this.
-REACH = 45.0
-# A probe is hidden if stereo found something this many times nearer, and a cell if less than CLEAR_SHARE of it is seen.
-HIDING_RATIO, CLEAR_SHARE = 1.15, 0.6
-# A cell is split if a colour within it differs from their mean by this much.
-CONTRAST = 0.07
-# A cell is split no finer than this many pixels of the frame that sees it best.
-MIN_PIXELS = 1.2
-# A split makes four cells of one. Each level may use half of what is left for detail.
-ADDED_BY_A_SPLIT, LEVEL_SHARE = 3, 0.5
-# A Gaussian's standard deviations: along the road, as a share of its cell's side; and through it.
-WIDTH, THICKNESS = 0.65, 0.002
-
-_CHILDREN = 0.25 * torch.tensor([[-1.0, -1], [-1, 1], [1, -1], [1, 1]])
-# A spiral that no thin line slips through. It runs past the cell's sides because its Gaussian reaches that far, and
-# would blur an edge there.
-_SPIRAL_PROBES, _SPIRAL_RADIUS, _GOLDEN_ANGLE = 14, 1.25, 2.4
-_SPIRAL = torch.polar(
-    _SPIRAL_RADIUS * (torch.arange(0.1, _SPIRAL_PROBES) / _SPIRAL_PROBES).sqrt(),
-    _GOLDEN_ANGLE * torch.arange(_SPIRAL_PROBES),
-)
-# Where a cell is looked at, in sides from its centre: first the centres of its four children.
-_PROBES = torch.cat([_CHILDREN, torch.view_as_real(_SPIRAL)])
+# A Gaussian's standard deviations: over the road, as a share of its cell's sides; and through it.
+WIDTH, THICKNESS = 0.62, 0.002
+# A cell is compared with boxes of half its size at these many sides from its centre. Its Gaussian reaches that far,
+# and would blur an edge there, though less at the rim.
+PROBES = torch.arange(-1.75, 2, 0.5)
+PROBE_WEIGHTS = (3 * torch.exp(-0.5 * (PROBES / WIDTH) ** 2)).clamp(0.3, 1)
+# A cell is halved if a box differs from it by this much, down to this many pixels of the frame that sees it best.
+CONTRAST, MIN_PIXELS = 0.025, 0.7
+# A pixel covers about this many times as much of the road's length as of its width.
+SLANT = 4
+# It is halved whatever it shows while it is wider than this many of the picture's nearest blocks.
+WIDEST = 4.0
+FILLED_COARSENESS, ROADSIDE_COARSENESS = 2, 4
+# Each round of halving may use this share of the budget that is left.
+ROUNDS, ROUND_SHARE = 9, 0.4
+# A cell is another stretch's if that passes nearer by this many block sides than its own.
+OVERLAP = 0.5
 
 
-class Observed(NamedTuple):
-    colours: Tensor
-    """[N, probes, 3] mostly from the closest frames; NaN where none saw the probe."""
-    pixel: Tensor
-    """[N] the size of the smallest pixel that shows each cell.
+class Cells(NamedTuple):
+    """In texels, as rows and then columns."""
 
-    It is infinite where something mostly stands in front: what shows there is that thing, where stereo missed it.
-    """
+    starts: Tensor
+    """[N, 2]"""
+    sides: Tensor
+    """[N, 2]"""
 
-
-def _observe(probes: Tensor, keyframes: Sequence[Keyframe]) -> Observed:
-    colour_sums, clear_weights = torch.zeros_like(probes), torch.zeros(probes.shape[:2])
-    pixel, weights_in_view = torch.full((len(probes),), torch.inf), torch.zeros(len(probes))
-    for keyframe, seen in zip(keyframes, sightings(probes, keyframes, REACH), strict=True):
-        is_clear = seen.is_seen & ~(seen.found * seen.depths > HIDING_RATIO)
-        closeness = seen.depths.clamp(min=1).square().square().reciprocal()
-        weights = closeness * is_clear
-        weights_in_view.index_add_(0, seen.rows, (closeness * seen.is_seen).sum(1))
-        colour_sums.index_add_(0, seen.rows, seen.colours * weights[..., None])
-        clear_weights.index_add_(0, seen.rows, weights)
-        own_pixel = (seen.depths[:, 0] / keyframe.camera.fx).where(is_clear[:, 0], torch.inf)
-        pixel.scatter_reduce_(0, seen.rows, own_pixel, "amin")
-    is_mostly_clear = clear_weights.sum(1) > CLEAR_SHARE * weights_in_view
-    return Observed(colour_sums / clear_weights[..., None], pixel.where(is_mostly_clear, torch.inf))
+    def halved(self, rows: Tensor, axes: Tensor) -> "Cells":
+        """With the cells at these rows cut in two, each along its axis."""
+        shortening = self.sides[rows] // 2 * F.one_hot(axes, 2)
+        sides = self.sides.index_add(0, rows, -shortening)
+        return Cells(torch.cat([self.starts, self.starts[rows] + shortening]), torch.cat([sides, sides[rows]]))
 
 
-def _worth_of_splitting(observed: Observed, side: float) -> Tensor:
-    """[N] highest for strong edges that were seen from close by; 0 where there is no more detail to be had."""
-    contrast = (observed.colours - observed.colours.nanmean(1, keepdim=True)).abs().nan_to_num().amax((1, 2))
-    has_detail = (contrast > CONTRAST) & (side / 2 > MIN_PIXELS * observed.pixel)
-    return contrast.where(has_detail, 0) / observed.pixel.sqrt()
+class Means:
+    """The mean of any box of a picture, from its running sums."""
+
+    def __init__(self, picture: Tensor) -> None:
+        self._sums = F.pad(picture, (0, 0, 1, 0, 1, 0)).double().cumsum_(0).cumsum_(1)
+        self._limits = torch.tensor(picture.shape[:2])
+
+    def over(self, starts: Tensor, sides: Tensor) -> Tensor:
+        starts = torch.minimum(starts.clamp(min=0), self._limits - sides)
+        (top, left), (bottom, right), sums = starts.unbind(-1), (starts + sides).unbind(-1), self._sums
+        total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        return (total / sides.prod(-1, keepdim=True)).float()
 
 
-def _best(merits: Tensor, most: int) -> Tensor:
-    """[N] marks the highest of the positive merits, up to `most` of them."""
-    count = min(int((merits > 0).sum()), most)
-    return torch.zeros(len(merits), dtype=torch.bool).index_fill_(0, merits.topk(count).indices, True)
+def _spans(cells: Cells, picture: RoadPicture) -> tuple[Tensor, Tensor]:
+    """[N, 2] each: where the cells begin and end, along and aside."""
+    first, last = (
+        torch.stack([texels[:, 0] * picture.row_length, picture.edges[texels[:, 1]]], dim=1)
+        for texels in (cells.starts, cells.starts + cells.sides)
+    )
+    return first, last
 
 
-def _first_cells(ground: Ground, budget: int) -> tuple[Tensor, float]:
-    """Their centres and their side: the finest, up to half of the ground's own cells, that take half of the budget."""
-    nodes = ground.heights.isfinite().nonzero()
-    places, coarseness = (nodes[:, None] + 0.5 + _CHILDREN).flatten(0, 1), 0.5
-    while len(places) > budget / 2 and coarseness < MAX_COARSENESS:
-        coarseness *= 2
-        places = ((nodes // coarseness).unique(dim=0) + 0.5) * coarseness
-    centres = places @ ground.axes[:2] * ground.cell + ground.origin
-    return centres[ground.height_above(centres).isfinite()][:budget], coarseness * ground.cell
+def _contrasts(cells: Cells, means: Means) -> Tensor:
+    """[N, 2] along and across."""
+    own, contrasts = means.over(*cells)[:, None], []
+    for axis in torch.eye(2, dtype=torch.long):
+        sides = cells.sides - cells.sides // 2 * axis
+        shifts = (cells.sides[:, None] * (PROBES[:, None] + 0.25) * axis).round().long()
+        differences = (means.over(cells.starts[:, None] + shifts, sides[:, None]) - own).abs().amax(-1)
+        contrasts.append((differences * PROBE_WEIGHTS).amax(1))
+    return torch.stack(contrasts, dim=1)
 
 
-def road_layer(ground: Ground, keyframes: Sequence[Keyframe], budget: int, detail_budget: int) -> Layer:
-    """At most `budget` Gaussians, of which edges may add `detail_budget`."""
-    cameras = [keyframe.camera for keyframe in keyframes]
-    centres, side = _first_cells(ground, budget)
-    splits_left, detail_splits_left = (budget - len(centres)) // ADDED_BY_A_SPLIT, detail_budget // ADDED_BY_A_SPLIT
-    leaves = []
-    for level in range(LEVELS):
-        probes = ground.dropped(centres[:, None] + side * _PROBES @ ground.axes[:2])
-        observed = _observe(probes, keyframes)
-        children, means = probes[:, :4], probes[:, :4].mean(1)
-        allowed = 0 if level == LEVELS - 1 else splits_left
-        is_split = _best(_worth_of_splitting(observed, side), min(allowed, int(LEVEL_SHARE * detail_splits_left)))
-        detail_splits_left -= int(is_split.sum())
-        if side > NEARBY_SIDE:
-            nearness = (NEARBY - distance_to_cameras(means, cameras)).where(~is_split, 0)
-            is_split |= _best(nearness, allowed - int(is_split.sum()))
-        splits_left -= int(is_split.sum())
-        is_leaf = ~is_split
-        leaves.append(
-            (means[is_leaf], observed.colours[is_leaf, :4].nanmean(1), torch.full((int(is_leaf.sum()),), side))
-        )
-        centres, side = children[is_split].flatten(0, 1), side / 2
-        if not len(centres):
-            break
-    means, colours, sides = map(torch.cat, zip(*leaves, strict=True))
-    sizes = torch.stack([WIDTH * sides, WIDTH * sides, torch.full_like(sides, THICKNESS)], dim=1)
-    colours = fill_unseen(means, colours, mean_colour(keyframes))
-    return Layer(Part.ROAD, means, sizes, facing(ground.normals(means)), colours, OPAQUE)
+def _worth_of_halving(cells: Cells, picture: RoadPicture, means: Means, pixel: Tensor) -> Tensor:
+    """[N, 2] highest for strong edges that were seen from close by; 0 where there is no more detail to be had."""
+    (first, last), contrasts = _spans(cells, picture), _contrasts(cells, means)
+    lengths, finest = last - first, pixel[(cells.starts // torch.tensor(picture.grain[1:])).unbind(1)][:, None]
+    has_detail = (contrasts > CONTRAST) & (lengths / 2 > MIN_PIXELS * finest * torch.tensor([SLANT, 1]))
+    worths = (contrasts * (lengths.prod(1, keepdim=True) / finest**2) ** 0.25).where(has_detail, 0)
+    worths[:, 1].masked_fill_(lengths[:, 1] > WIDEST * picture.grain.block_side, torch.inf)
+    return worths.where(cells.sides > 1, 0)
+
+
+def _blocks(picture: RoadPicture) -> tuple[Cells, Tensor, Tensor]:
+    """All of them, their centres level with the course, and how far aside those are."""
+    starts = torch.ones(picture.pixel.shape).nonzero() * torch.tensor(picture.grain[1:])
+    cells = Cells(starts, torch.tensor(picture.grain[1:]).expand_as(starts))
+    along, aside = torch.stack(_spans(cells, picture)).mean(0).unbind(1)
+    return cells, picture.course.place(along, aside), aside
+
+
+def _own_blocks(picture: RoadPicture, ground: Ground, courses: Sequence[Course]) -> Cells:
+    """Those that lie on the ground, and that no other stretch of road passes nearer to."""
+    (cells, centres, aside), line = _blocks(picture), torch.cat([course.points for course in courses])
+    nearest = torch.from_numpy(KDTree(line.numpy()).query(centres.numpy(), workers=-1)[0])
+    is_own = (nearest > aside.abs() - OVERLAP * picture.grain.block_side) & ground.height_above(centres).isfinite()
+    return Cells(*(column[is_own] for column in cells))
+
+
+def _cut(cells: Cells, picture: RoadPicture, means: Means, pixel: Tensor, budget: int) -> Cells:
+    worths = _worth_of_halving(cells, picture, means, pixel)
+    for _ in range(ROUNDS):
+        best, axes = worths.max(1)
+        rows = best.topk(min(int((best > 0).sum()), int(ROUND_SHARE * (budget - len(best))))).indices
+        cells = cells.halved(rows, axes[rows])
+        changed = torch.cat([rows, torch.arange(len(best), len(cells.starts))])
+        worths = F.pad(worths, (0, 0, 0, len(rows)))
+        worths[changed] = _worth_of_halving(Cells(*(x[changed] for x in cells)), picture, means, pixel)
+    return cells
+
+
+def _gaussians(cells: Cells, picture: RoadPicture, ground: Ground) -> tuple[Tensor, Tensor, Tensor]:
+    """Their means, sizes and rotations."""
+    first, last = _spans(cells, picture)
+    middle, half = (first + last) / 2, (last - first) / 2
+    means = ground.dropped(picture.course.place(*middle.unbind(1)))
+    ahead, across = (
+        picture.course.place(*(middle + half * axis).unbind(1))
+        - picture.course.place(*(middle - half * axis).unbind(1))
+        for axis in torch.eye(2)
+    )
+    sizes = torch.stack([WIDTH * ahead.norm(dim=1), WIDTH * across.norm(dim=1), torch.full([len(means)], THICKNESS)], 1)
+    normals = ground.normals(means)
+    forward = F.normalize(torch.linalg.cross(normals, across))
+    axes = torch.stack([forward, torch.linalg.cross(normals, forward), normals], dim=-1)
+    return means, sizes.clamp(min=THICKNESS), torch.from_numpy(quaternions.from_matrix(axes.numpy())).float()
+
+
+def _finest_pixels(picture: RoadPicture, carriageway: Carriageway) -> Tensor:
+    """For each block. Less detail goes to what was filled in, and to what hedges and parked cars mostly cover."""
+    grain, shape = picture.grain, picture.pixel.shape
+    is_filled = picture.colours[..., 0].isnan().view(shape[0], grain.rows, -1, grain.columns).all(3).all(1)
+    pixel = picture.pixel.where(~is_filled, FILLED_COARSENESS * picture.pixel.amin(0))
+    _, centres, _ = _blocks(picture)
+    return pixel.where(carriageway.beyond(centres).view(shape) < 2 * grain.block_side, ROADSIDE_COARSENESS * pixel)
+
+
+def _layers(
+    picture: RoadPicture, colours: Tensor, ground: Ground, first: Cells, pixel: Tensor, budget: int
+) -> list[Layer]:
+    means, seen_shares = Means(colours), Means(picture.colours[..., :1].isfinite())
+    cells = _cut(Cells(*(column[:budget] for column in first)), picture, means, pixel, budget)
+    columns, is_real = (*_gaussians(cells, picture, ground), means.over(*cells)), seen_shares.over(*cells)[:, 0] > 0
+    parts = (Part.ROAD, is_real), (Part.INVENTED_ROAD, ~is_real)
+    return [Layer._make((part, *(values[rows] for values in columns), OPAQUE)) for part, rows in parts]
+
+
+def road_layers(
+    carriageways: Sequence[Carriageway], ground: Ground, keyframes: Sequence[Keyframe], budget: int
+) -> list[Layer]:
+    """What frames saw, and what is invented where they did not: at most `budget` Gaussians."""
+    courses = [carriageway.course for carriageway in carriageways]
+    length, layers = sum(course.length for course in courses), []
+    grain = Grain.within(budget, length, max(keyframe.camera.fx for keyframe in keyframes))
+    for course, carriageway in zip(courses, carriageways, strict=True):
+        picture = road_picture(course, ground, keyframes, grain)
+        colours = completed(picture, dash_period(picture), mean_colour(keyframes))
+        first, pixel = _own_blocks(picture, ground, courses), _finest_pixels(picture, carriageway)
+        layers += _layers(picture, colours, ground, first, pixel, int(budget * course.length / length))
+    return layers

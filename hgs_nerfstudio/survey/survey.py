@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging.filters import pick_pixels
 from hgs_nerfstudio.runtime.console import say
@@ -14,62 +14,41 @@ from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.seeding.seed import SeedPoints
 from hgs_nerfstudio.splats import start
 from hgs_nerfstudio.splats.config import StreetConfig
-from hgs_nerfstudio.survey.ground_fit import BENDING_ON_LIDAR, fit_ground
+from hgs_nerfstudio.survey.courses import courses_of
+from hgs_nerfstudio.survey.ground_search import describe_ground, find_ground
+from hgs_nerfstudio.survey.object_layers import object_layers
 from hgs_nerfstudio.survey.painting import Keyframe
-from hgs_nerfstudio.survey.road_layer import road_layer
-from hgs_nerfstudio.survey.road_stereo import road_points
-from hgs_nerfstudio.survey.scale import camera_height
+from hgs_nerfstudio.survey.paving import find_carriageway, steadied
+from hgs_nerfstudio.survey.road_layer import road_layers
+from hgs_nerfstudio.survey.shading import find_shadings, unshaded
 from hgs_nerfstudio.survey.sky_layer import sky_layer
+from hgs_nerfstudio.survey.verges import find_verges
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
-GUIDE_WIDTH = 640
-# The road and sky are painted from every keyframe at once, at no more than this width.
+GUIDE_WIDTH = 480
+# The road and sky are painted from every keyframe at once, at no more than this width, whatever size trains.
 PAINT_WIDTH = 960
-# With fewer exact points a frame than this, the road keeps its rough fit.
-MIN_ROAD_POINTS = 5
-# The most of the budget of Gaussians that goes to the sky, to the road, and within that to the road's edges. Seed
-# points get the rest.
-SKY_SHARE, ROAD_SHARE, ROAD_DETAIL_SHARE = 0.2, 0.6, 0.25
+# The most of the budget of Gaussians that goes to the sky and to the road. Objects start with this share of the rest.
+SKY_SHARE, ROAD_SHARE, OBJECT_SHARE = 0.2, 0.3, 0.85
 
 
 class Survey(NamedTuple):
     ground: Ground | None
+    carriageways: list[Carriageway]
     inverse_depths: dict[int, Tensor]
     layers: list[start.Layer]
+    shadings: dict[str, Tensor]
+    """By sensor: what has been taken out of the layers' colours."""
 
 
 def keyframes_of(frames: Sequence[Frame], seed: SeedPoints) -> list[Keyframe]:
     keyframes = []
     for (index, inverse_depth), camera in zip(seed.inverse_depths.items(), seed.cameras(frames), strict=True):
-        frame = frames[index].seen_by(camera.within(PAINT_WIDTH))
-        keyframes.append(Keyframe(frame.camera, frame.load(), pick_pixels(inverse_depth, frame.camera.size)))
+        frame = frames[index].seen_by(camera).whole(PAINT_WIDTH)
+        keyframes.append(
+            Keyframe(frame.camera, frame.load(), pick_pixels(inverse_depth, frame.camera.size), frame.sensor)
+        )
     return keyframes
-
-
-def find_ground(keyframes: Sequence[Keyframe], seed: SeedPoints) -> Ground | None:
-    """A fit to the lidar, or else a rough fit to the seed points and then one to the road's own markings.
-
-    None if there is no road.
-    """
-    cameras, photos = [keyframe.camera for keyframe in keyframes], [keyframe.photo for keyframe in keyframes]
-    points, returns = seed.cloud.points, seed.returns.numpy()
-    if len(returns) and (height := camera_height(cameras, returns)) is not None:
-        return fit_ground(cameras, returns, height, BENDING_ON_LIDAR)
-    height = camera_height(cameras, points.numpy())
-    if height is None:
-        return None
-    rough = fit_ground(cameras, points.numpy(), height)
-    exact = road_points(cameras, photos, points, rough).numpy()
-    if len(exact) < MIN_ROAD_POINTS * len(cameras):
-        return rough
-    return fit_ground(cameras, exact, camera_height(cameras, exact) or height)
-
-
-def describe_ground(ground: Ground | None, keyframes: Sequence[Keyframe]) -> str:
-    if ground is None:
-        return "No road runs under the cameras, so training assumes none."
-    positions = torch.from_numpy(np.stack([keyframe.camera.position for keyframe in keyframes])).float()
-    return f"The road is {ground.height_above(positions).nanmedian():.2f} m below the cameras."
 
 
 def _guide(keyframe: Keyframe, ground: Ground | None) -> Tensor:
@@ -83,20 +62,28 @@ def _guide(keyframe: Keyframe, ground: Ground | None) -> Tensor:
 
 def survey_street(frames: Sequence[Frame], seed: SeedPoints, config: StreetConfig, max_gaussians: int) -> Survey:
     """Its layers hold at most `max_gaussians` in all."""
-    keyframes, cloud, ground, layers = keyframes_of(frames, seed), seed.cloud, None, []
+    keyframes, courses, cloud = keyframes_of(frames, seed), courses_of(frames), seed.cloud
+    layers = [sky_layer(keyframes, int(SKY_SHARE * max_gaussians))] if config.sky else []
+    ground, carriageways, verges, shadings = None, [], [], {}
     if config.road:
-        ground = find_ground(keyframes, seed)
+        ground = find_ground(keyframes, seed, courses)
         say(describe_ground(ground, keyframes))
     if ground is not None:
         cloud = cloud.select(start.is_above_road(cloud.points, ground))
-        budgets = (int(share * max_gaussians) for share in (ROAD_SHARE, ROAD_DETAIL_SHARE))
-        layers.append(road_layer(ground, keyframes, *budgets))
-    if config.sky:
-        layers.append(sky_layer(keyframes, int(SKY_SHARE * max_gaussians)))
-    cloud = cloud.thinned(max_gaussians - sum(len(layer.means) for layer in layers))
-    objects = start.object_layer(cloud, [keyframe.camera for keyframe in keyframes])
+        carriageways = [find_carriageway(course, ground, keyframes) for course in courses]
+        if config.verges:
+            verges = [find_verges(course, ground, keyframes) for course in courses]
+            carriageways = [
+                way.within(steadied(own.feet().numpy())) for way, own in zip(carriageways, verges, strict=True)
+            ]
+        if config.exposure:
+            shadings = find_shadings(carriageways, ground, keyframes)
+            keyframes = [unshaded(keyframe, shadings[keyframe.sensor]) for keyframe in keyframes]
+        layers += road_layers(carriageways, ground, keyframes, int(ROAD_SHARE * max_gaussians))
+    room = max_gaussians - sum(len(layer.means) for layer in layers)
+    objects = object_layers(cloud, verges, keyframes, int(OBJECT_SHARE * room))
     pairs = zip(seed.inverse_depths, keyframes, strict=True)
     # Lidar is as exact as the road's own fit, and its depths there keep the air above the road clear.
     better_fit = None if len(seed.returns) else ground
     guides = {index: _guide(keyframe, better_fit) for index, keyframe in pairs if config.depth_weight}
-    return Survey(ground, guides, [objects, *layers])
+    return Survey(ground, carriageways, guides, [*objects, *layers], shadings)

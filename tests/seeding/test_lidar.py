@@ -16,7 +16,9 @@ from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.lidar import Lidar
 from hgs_nerfstudio.seeding.lidar_maps import joined, lidar_map
 from hgs_nerfstudio.seeding.scan_matching import matched_to_sweeps
-from hgs_nerfstudio.survey.survey import find_ground, keyframes_of
+from hgs_nerfstudio.survey.courses import courses_of
+from hgs_nerfstudio.survey.ground_search import find_ground
+from hgs_nerfstudio.survey.survey import keyframes_of
 from hgs_nerfstudio.synthetic.terrain import place
 from tests.support import datasets
 from tests.support.drive import TRUTH, drive, solids_with
@@ -119,7 +121,9 @@ def test_lidar_betters_stereo_and_the_ground(scene):
     def errors(config):
         seed = seeding.seed_points(scene, config, CPU, own_cloud=None)
         road = np.array([place(TRUTH.terrain, along, left, 0) for along in range(8, 24) for left in (-2, 0, 2)])
-        heights = find_ground(keyframes_of(scene.train, seed), seed).height_above(torch.from_numpy(road).float())
+        heights = find_ground(keyframes_of(scene.train, seed), seed, courses_of(scene.train)).height_above(
+            torch.from_numpy(road).float()
+        )
         return depth_errors(seed.inverse_depths[2], drive()[2]), heights.abs().max()
 
     (both, ground), (stereo, _) = errors(CONFIG), errors(replace(CONFIG, lidar=False))

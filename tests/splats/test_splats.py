@@ -95,14 +95,19 @@ def test_needles_and_blobs_are_cut_back_but_discs_and_sky_are_not():
 def test_an_export_in_another_frame_looks_the_same(tmp_path):
     gaussians = random_gaussians(200)
     change = Similarity(Rotation.from_rotvec([1.0, -2, 0.5]).as_matrix(), np.array([3.0, 1, -2]), 7.0)
-    write_splat_ply(tmp_path / "a.ply", transformed(gaussians, change))
+    write_splat_ply(tmp_path / "a.ply", transformed(gaussians, change), torch.arange(len(gaussians.means)) == 1)
+    assert PlyData.read(tmp_path / "a.ply")["vertex"]["invented"].nonzero()[0].tolist() == [1]
     after = rasterize(read_splat_ply(tmp_path / "a.ply"), change.camera(CAMERA), Settings(3, near=0.7))
     assert (after.rgb - rasterize(gaussians, CAMERA, Settings(3, near=0.1)).rgb).abs().mean() < 1e-5
 
 
 def test_an_export_in_map_coordinates_keeps_millimetres(tmp_path):
     gaussians = random_gaussians(20)
-    write_splat_ply(tmp_path / "a.ply", transformed(gaussians, Similarity(np.eye(3), np.array([0, -5e6, 0]), 1.0)))
+    write_splat_ply(
+        tmp_path / "a.ply",
+        transformed(gaussians, Similarity(np.eye(3), np.array([0, -5e6, 0]), 1.0)),
+        torch.arange(len(gaussians.means)) == 1,
+    )
     np.testing.assert_allclose(PlyData.read(tmp_path / "a.ply")["vertex"]["y"] - 5e6, gaussians.means[:, 1], atol=1e-4)
 
 

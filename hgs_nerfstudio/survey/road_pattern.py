@@ -1,0 +1,68 @@
+"""A road repeats along its length, so what no frame saw of it is filled in from what they did. In metres."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.ndimage import distance_transform_edt
+from scipy.signal import fftconvolve
+from torch import Tensor
+
+from hgs_nerfstudio.survey.road_picture import NEARBY, RoadPicture
+
+# Dashes repeat after a length between these. A road that has none is repeated after PLAIN_PERIOD.
+PERIODS, PLAIN_PERIOD = (2.0, 20.0), 4.0
+# Paint is brighter by this much than the road within PAINT_REACH to both sides.
+PAINT_CONTRAST, PAINT_REACH = 0.08, 0.25
+# A period's paint correlates at least this well with the next one's. A multiple of it does about as well, so the
+# shortest counts that has this share of the best correlation.
+MIN_CORRELATION, NEARLY_BEST = 0.25, 0.8
+# A gap takes the median of this many periods, which leaves out an arrow or a drain.
+TEMPLATES = 3
+
+
+def _paint(picture: RoadPicture) -> Tensor:
+    """[rows, columns] near the course: 1 on paint, 0 off it, and NaN where unknown."""
+    grey = picture.colours[:, picture.edges[:-1].abs() < NEARBY].mean(-1)
+    reach = max(1, round(PAINT_REACH * picture.grain.columns / picture.grain.block_side))
+    lift = grey - torch.maximum(grey.roll(reach, 1), grey.roll(-reach, 1))
+    return (lift > PAINT_CONTRAST).float().where(lift.isfinite(), torch.nan)
+
+
+def dash_period(picture: RoadPicture) -> float:
+    paint = _paint(picture)
+    # The driver drifts, so a dash is looked for a block wide.
+    paint = F.max_pool1d(paint[None], picture.grain.columns)[0]
+    changes = (paint - paint.nanmean(0)).nan_to_num().numpy()
+    products = fftconvolve(changes, changes[::-1], axes=0).sum(1)[len(changes) - 1 :]
+    lags = np.arange(1, len(products) - 1)
+    lags = lags[(lags * picture.row_length > PERIODS[0]) & (lags * picture.row_length < PERIODS[1])]
+    peaks = lags[(products[lags] > products[lags - 1]) & (products[lags] >= products[lags + 1])]
+    # Any long stripe is like itself at every lag. Only dashes are unlike it halfway there.
+    merits = products[peaks] - products[peaks // 2].clip(0)
+    if not len(peaks) or merits.max() <= MIN_CORRELATION * products[0]:
+        return PLAIN_PERIOD
+    shortest = peaks[merits >= NEARLY_BEST * merits.max()][0]
+    return float(peaks[products[peaks[peaks < 1.5 * shortest]].argmax()] * picture.row_length)
+
+
+def _repeated(colours: Tensor, rows: int) -> Tensor:
+    """With each NaN taken from the periods after it, or else from those before."""
+    periods = F.pad(colours, (0, 0, 0, 0, 0, -len(colours) % rows), value=torch.nan).unflatten(0, (-1, rows))
+    for order in (range(len(periods) - 1, -1, -1), range(len(periods))):
+        for place in range(1, len(order)):
+            period, is_unknown = periods[order[place]], periods[order[place], ..., 0].isnan()
+            templates = torch.stack([periods[index][is_unknown] for index in order[max(0, place - TEMPLATES) : place]])
+            period[is_unknown] = templates.nanmedian(0).values
+    return periods.flatten(0, 1)[: len(colours)]
+
+
+def completed(picture: RoadPicture, period: float, fallback: Tensor) -> Tensor:
+    """Its colours, with no NaN. Ground that is hidden all along takes after the nearest to its side."""
+    colours = _repeated(picture.colours, max(1, round(period / picture.row_length)))
+    is_unknown = colours[..., 0].isnan().numpy()
+    if is_unknown.all():
+        return fallback.expand_as(colours)
+    rows, columns = map(
+        torch.from_numpy, distance_transform_edt(is_unknown, return_distances=False, return_indices=True)
+    )
+    return colours[rows, columns]
