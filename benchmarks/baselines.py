@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hgs_nerfstudio.enhancer.difix import TIMESTEP, Difix
 from hgs_nerfstudio.geometry.cloud import Cloud
+from hgs_nerfstudio.raster.gsplat_build import load_kernels
 from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.splats.schedules import fitted
 
@@ -19,8 +20,6 @@ def baseline_rasterizer(path: Path | None) -> Any:
     import gsplat
 
     if path is None:
-        from hgs_nerfstudio.raster.gsplat_build import load_kernels
-
         load_kernels()
     return gsplat.rasterization if path is None else runpy.run_path(str(path))["rasterization"]
 

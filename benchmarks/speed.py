@@ -32,6 +32,7 @@ CPU_STAGES: dict[str, Stage] = {
 }
 GPU_STAGES: dict[str, Stage] = {
     "step-large": partial(stages.training_step, width=1920, count=3_000_000, repeats=60),
+    "render": partial(stages.rendering, width=1920, count=3_000_000, repeats=60),
     "to-quality": partial(stages.time_to_quality, width=1920, method="hybrid-gs", steps=10_000, baseline_steps=30_000),
     "difix": partial(stages.difix, width=1280, height=720, precision="auto", repeats=5),
     "seed": partial(stages.seeding, width=1920, lite=False),
