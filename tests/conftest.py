@@ -3,7 +3,6 @@ import shutil
 from contextlib import nullcontext
 
 import pytest
-import torch
 from hypothesis import settings
 
 from hgs_nerfstudio.batch import training
@@ -13,9 +12,11 @@ from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.synthetic.capture import ensure_capture
 from tests.support.helpers import SMALL_STREET, small_config
 from tests.support.pretend_gpu import pretend_gpu
+from tests.support.real_gpu import CUDA, hide_card, real_gpu
 from tests.support.tiny_difix import write_tiny_difix
 
 pytest_plugins = ["tests.support.browser", "tests.support.tiny_detector"]
+GPUS = {"pretend": pretend_gpu, "cuda": real_gpu}
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,9 +28,10 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache_and_no_card(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HGS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        hide_card(patch)
         yield
 
 
@@ -87,13 +89,13 @@ def fresh_accelerator():
     AcceleratorState._reset_state(reset_partial_state=True)
 
 
-@pytest.fixture(
-    params=[
-        "cpu",
-        "pretend",
-        pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
-    ]
-)
+@pytest.fixture(params=["pretend", CUDA])
+def card(request):
+    """Inside `with card():` there is a GPU."""
+    return GPUS[request.param]
+
+
+@pytest.fixture(params=["cpu", "pretend", CUDA])
 def device(request):
-    with pretend_gpu() if request.param == "pretend" else nullcontext():
+    with GPUS.get(request.param, nullcontext)():
         yield "cpu" if request.param == "cpu" else "cuda"

@@ -20,6 +20,7 @@ from hgs_nerfstudio.synthetic.capture import build_street
 from tests.support.helpers import SMALL_STREET, hgs
 from tests.support.layouts import save
 from tests.support.pretend_gpu import pretend_gpu
+from tests.support.real_gpu import CUDA
 
 CONFIG, CPU = SeedConfig(max_features=800), torch.device("cpu")
 
@@ -39,10 +40,7 @@ def true_depths(frames):
     return [build_street(SMALL_STREET).render(frame.camera).depth for frame in frames]
 
 
-@pytest.mark.parametrize(
-    "device",
-    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA"))],
-)
+@pytest.mark.parametrize("device", ["cpu", CUDA], indirect=True)
 def test_depth_maps_and_sky_match_the_ray_caster(frames, true_depths, device):
     seed = seeding.reconstruct(
         frames, replace(CONFIG, max_points=CONFIG.max_points + (device == "cuda")), torch.device(device)

@@ -1,4 +1,4 @@
-"""The CUDA branch of every command, on a pretend GPU. Extend these to whatever tensor code is added."""
+"""The CUDA branch of every command, on a pretend GPU and on a real one. Extend these to new tensor code."""
 
 import json
 import re
@@ -15,6 +15,7 @@ from hgs_nerfstudio import Run
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.enhancer.difix import Difix
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.finetuning.loop import pair_loss
 from hgs_nerfstudio.imaging import losses
 from hgs_nerfstudio.plugin.dataparser import StreetDataParserConfig
 from hgs_nerfstudio.plugin.model import HybridModel
@@ -28,7 +29,7 @@ from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
 from tests.support import datasets
 from tests.support.drive import drive
 from tests.support.helpers import files_below, hgs, in_process, psnr, refusal, small_config
-from tests.support.pretend_gpu import is_on_card, pretend_gpu
+from tests.support.pretend_gpu import pretend_gpu
 from tests.support.trainers import assert_same_end, prepared, pseudo_views
 
 
@@ -83,17 +84,21 @@ def test_the_pretend_gpu_catches_a_mix_planted_in_a_step(gpu, street, tmp_path, 
         take_steps(trainer, [0])
 
 
-def test_ssim_escapes_the_pretend_gpus_tf32(gpu):
+def test_the_pretend_gpu_convolves_in_tf32(gpu):
+    planes, box = torch.full((3, 1, 40, 50), 0.8), torch.full((1, 1, 3, 3), 1 / 9)
+    assert (F.conv2d(planes.cuda(), box.cuda()).cpu() - F.conv2d(planes, box)).abs().max() > 1e-4
+
+
+def test_ssim_escapes_the_gpus_tf32(card):
     generator = torch.Generator().manual_seed(0)
     image, truth = (0.8 + 0.01 * torch.rand(40, 50, 3, generator=generator) for _ in range(2))
-    planes, box = image.permute(2, 0, 1)[:, None], torch.full((1, 1, 3, 3), 1 / 9)
-    assert (F.conv2d(planes.cuda(), box.cuda()).cpu() - F.conv2d(planes, box)).abs().max() > 1e-4
     results = []
-    for device in ("cpu", "cuda"):
-        leaf = image.to(device, copy=True).requires_grad_()
-        values = losses.ssim_map(leaf, truth.to(device))
-        values.sum().backward()
-        results.append((values.detach().cpu(), leaf.grad.cpu()))
+    with card():
+        for device in ("cpu", "cuda"):
+            leaf = image.to(device, copy=True).requires_grad_()
+            values = losses.ssim_map(leaf, truth.to(device))
+            values.sum().backward()
+            results.append((values.detach().cpu(), leaf.grad.cpu()))
     torch.testing.assert_close(*results, atol=2e-2, rtol=0)
     assert (results[0][0] - results[1][0]).abs().max() < 2e-3
 
@@ -104,21 +109,21 @@ def test_seeding_on_the_pretend_gpu_is_the_cpus(street, tmp_path, monkeypatch):
     monkeypatch.setenv("HGS_CACHE", str(tmp_path))
     with pretend_gpu():
         found = reconstruct(frames, config, torch.device("cuda"))
-        assert not is_on_card(found.cloud.points)
+        assert not found.cloud.points.is_cuda
     torch.testing.assert_close(found.inverse_depths[3], expected.inverse_depths[3], equal_nan=True)
 
 
-def test_lidar_on_the_pretend_gpu_is_the_cpus(tmp_path, monkeypatch):
+def test_lidar_on_the_gpu_is_the_cpus(card, tmp_path, monkeypatch):
     scene, config = read_scene(datasets.kitti_raw(tmp_path, drive(4, 48, 28))), SeedConfig(points="lidar")
     expected = reconstruct(scene.train, config, torch.device("cpu"), Lidar.of(scene))
     monkeypatch.setenv("HGS_CACHE", str(tmp_path / "cache"))
-    with pretend_gpu():
+    with card():
         found = reconstruct(scene.train, config, torch.device("cuda"), Lidar.of(scene))
-        assert not is_on_card(found.returns)
+        assert not found.returns.is_cuda
     torch.testing.assert_close(found.cloud.points, expected.cloud.points)
 
 
-def test_steps_on_the_pretend_gpu_move_the_gaussians_as_the_cpus_do(street, tmp_path, monkeypatch):
+def test_steps_on_the_gpu_move_the_gaussians_as_the_cpus_do(card, street, tmp_path, monkeypatch):
     def moves(device):
         trainer = tiny_trainer(
             tiny_config(1000, device, pipeline__model__sh_degree_interval=30), street, tmp_path / device
@@ -139,7 +144,7 @@ def test_steps_on_the_pretend_gpu_move_the_gaussians_as_the_cpus_do(street, tmp_
     monkeypatch.setattr(
         cuda, "_colours", lambda shown, *more: evaluated.append(len(shown.means)) or colours(shown, *more)
     )
-    with pretend_gpu():
+    with card():
         found, _ = moves("cuda")
     for name, move in expected.items():
         assert (found[name] - move).abs().mean() < 0.02 * move.abs().mean(), name
@@ -164,8 +169,8 @@ def test_a_step_on_the_pretend_gpu_waits_for_it_at_most_three_times(
         assert 1 <= gpu.waits.total() <= (1 if camera_optimizer == "off" else 3), gpu.waits
 
 
-def test_training_with_difix_on_the_pretend_gpu_refines_resumes_and_renders(
-    street, difix_folder, tmp_path, monkeypatch, capsys
+def test_training_with_difix_on_the_gpu_refines_resumes_and_renders(
+    card, street, difix_folder, tmp_path, monkeypatch, capsys
 ):
     config = tiny_config(
         12, pipeline__enhancer__model=difix_folder, steps_per_save=8, save_only_latest_checkpoint=False
@@ -176,24 +181,26 @@ def test_training_with_difix_on_the_pretend_gpu_refines_resumes_and_renders(
     def noting(label, method, enhancer_of):
         @wraps(method)
         def noted(self, *args, **kwargs):
-            places.append((label, is_on_card(enhancer_of(self).prompt)))
+            places.append((label, enhancer_of(self).prompt.is_cuda))
             return method(self, *args, **kwargs)
 
         return noted
 
-    with pretend_gpu(), monkeypatch.context() as patch:
+    with card(), monkeypatch.context() as patch:
         patch.setattr(Difix, "enhance", noting("work", enhance, lambda difix: difix))
         patch.setattr(
             HybridModel, "step_post_backward", noting("step", after_step, lambda model: model.street.enhancer)
         )
         folder = training.train(config, SceneOptions(street, downscale_factor=2), tmp_path / "runs").parent
-        assert "Device: Pretend GPU" in capsys.readouterr().err
+        assert f"Device: {torch.cuda.get_device_name()}" in capsys.readouterr().err
         assert places[0] == ("work", True)
         assert set(places) == {("work", True), ("step", False)}
         assert pseudo_views(folder) == (3, 6)
         on_card = "--machine.device-type", "cuda"
         in_process("ns-train", "hybrid-gs", "--load-dir", folder, "--load-step", 8, "--timestamp", "again", *on_card)
-        assert_same_end(folder, folder.with_name("again"))
+        if card is pretend_gpu:
+            # gsplat's own kernels sum gradients in whatever order their threads finish.
+            assert_same_end(folder, folder.with_name("again"))
 
         source = "--load-config", folder
         hgs("pack", *source, "--output", tmp_path / "a.hgs")
@@ -201,8 +208,10 @@ def test_training_with_difix_on_the_pretend_gpu_refines_resumes_and_renders(
         hgs("render", "--load-config", tmp_path / "a.hgs", "--split", "train", "--depth", "--output", tmp_path / "out")
         hgs("report", *source, "--lpips", "none", "--every", 12, "--output", tmp_path / "a.html")
         run = Run(folder, enhancer="compact")
-        assert is_on_card(run.street.gaussians.means)
+        assert run.street.gaussians.means.is_cuda
         found = run.render(run.frames()[5].camera)
+        resumed = Run(folder.with_name("again")).render(run.frames()[5].camera, enhance=False)
+    assert np.abs(resumed.rgb_raw - found.rgb_raw).mean() < 1 / 255
     assert len(files_below(tmp_path / "out")) == 24
     assert (
         json.loads((tmp_path / "a.json").read_text())["runs"][0]["summary"]["splat"]["training views"]["full"]["psnr"]
@@ -216,32 +225,35 @@ def test_training_with_difix_on_the_pretend_gpu_refines_resumes_and_renders(
 
 @pytest.mark.usefixtures("fresh_accelerator")
 @pytest.mark.parametrize("model", ["compact", "difix"])
-def test_fine_tuning_on_the_pretend_gpu_continues(gpu, pairs, difix_folder, tmp_path, capsys, model):
+def test_fine_tuning_on_the_gpu_continues(card, pairs, difix_folder, tmp_path, monkeypatch, capsys, model):
+    devices = []
+
+    def noted(image, *more):
+        if image.requires_grad:
+            devices.append(image.device.type)
+        return pair_loss(image, *more)
+
+    monkeypatch.setattr("hgs_nerfstudio.finetuning.loop.pair_loss", noted)
     words = "finetune", "--pairs", pairs, "--output", tmp_path, "--model", difix_folder if model == "difix" else model
-    words += (
-        "--crop",
-        40,
-        "--size",
-        36,
-        64,
-        "--precision",
-        "fp32",
-        "--validation-pairs",
-        1,
-        "--no-gradient-checkpointing",
-    )
-    for steps in (1, 2):
-        hgs(*words, "--steps", steps)
+    words += "--crop", 40, "--size", 36, 64, "--validation-pairs", 1
+    if card is pretend_gpu:
+        words += "--precision", "fp32", "--no-gradient-checkpointing"
+    with card():
+        for steps in (1, 2):
+            hgs(*words, "--steps", steps)
     assert "Continuing from step 1 of 2" in capsys.readouterr().err
-    assert gpu.waits
+    assert devices == ["cuda"] * 2
 
 
-def test_check_tries_the_pretend_gpu(gpu, street, tmp_path, monkeypatch, capsys):
+def test_check_tries_the_gpu(card, street, tmp_path, monkeypatch, capsys):
     words = "check", street, "--downscale-factor", 2, "--output", tmp_path / "top.png"
-    hgs(*words)
-    assert capsys.readouterr().out.startswith("Device: Pretend GPU, with 24.0 of 24.0 GB free\nRasteriser: ready\n")
-    monkeypatch.setattr(cuda, "_view_matrix", lambda pose: torch.zeros(1, 4, 4, device=pose.device))
-    assert "Rasteriser: It draws a test picture wrongly" in refusal(*words)
+    with card():
+        hgs(*words)
+        name, total = re.escape(torch.cuda.get_device_name()), torch.cuda.mem_get_info()[1] / 2**30
+        ready = rf"Device: {name}, with [\d.]+ of {total:.1f} GB free\nRasteriser: ready\n"
+        assert re.match(ready, capsys.readouterr().out)
+        monkeypatch.setattr(cuda, "_view_matrix", lambda pose: torch.zeros(1, 4, 4, device=pose.device))
+        assert "Rasteriser: It draws a test picture wrongly" in refusal(*words)
 
 
 def test_the_budget_follows_the_pretend_gpus_free_memory(gpu, street, tmp_path, capsys):
