@@ -40,7 +40,7 @@ def _visible(gaussians: Gaussians, view: Tensor, lens: Tensor, camera: Camera, s
     is_on_screen = _covers_a_pixel(x, (fade * c).sqrt(), camera.width) & _covers_a_pixel(
         y, (fade * a).sqrt(), camera.height
     )
-    # The one place where a step waits for the card.
+    # A step waits for the card here, and once more inside gsplat, which counts its tiles.
     return ((radii[0] > 0) & (opacities >= MIN_ALPHA) & is_on_screen).nonzero()[:, 0]
 
 
