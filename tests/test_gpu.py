@@ -260,8 +260,8 @@ def test_the_budget_follows_the_pretend_gpus_free_memory(gpu, street, tmp_path, 
     config = tiny_config(1)
     config.pipeline.model.max_gaussians, gpu.free_bytes = 6_000_000, 2**30
     model = tiny_trainer(config, street, tmp_path / "a").pipeline.model
-    assert 200_000 < model.strategy.budget < 400_000
-    assert f"room for {model.strategy.budget:,} Gaussians" in capsys.readouterr().err
+    assert 200_000 < model.strategy.budget < model.budget < 400_000
+    assert f"room for {model.budget:,} Gaussians" in capsys.readouterr().err
     gpu.free_bytes = 2**25
     with pytest.raises(HgsError, match="too little free memory"):
         tiny_trainer(config, street, tmp_path / "b")
@@ -288,7 +288,8 @@ def test_running_out_on_the_pretend_gpu_gives_a_command_that_continues(gpu, stre
     run = Run(trainer.base_dir)
     assert run.file.name == "step-000000005.ckpt"
     assert len(run.street.parts) <= int(command.split()[-1]) < too_many
-    assert torch.bincount(run.street.parts.cpu()).min() > 200
+    objects, road, sky, invented_road = torch.bincount(run.street.parts.cpu())[:4]
+    assert min(objects, road + invented_road, sky) > 200
 
 
 def test_an_enhancer_too_large_for_the_pretend_gpu_is_found_before_seeding(

@@ -134,7 +134,7 @@ class Camera:
         scaled = (points.new_tensor(self.matrix @ self.rotation.T) @ offsets).view(3, *points.shape[:-1])
         return (scaled[:2] / scaled[2].clamp(min=1e-12)).movedim(0, -1), scaled[2]
 
-    def may_see(self, centres: Tensor, radius: float) -> Tensor:
+    def may_see(self, centres: Tensor, radius: float | Tensor) -> Tensor:
         """Whether balls around [N, 3] world points reach within all four sides of the view."""
         x, y, z = self.grid_matrix
         normals = torch.nn.functional.normalize(centres.new_tensor(np.stack([z + x, z - x, z + y, z - y])))

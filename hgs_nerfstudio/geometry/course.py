@@ -11,6 +11,9 @@ from hgs_nerfstudio.geometry.poses import unit
 
 # In metres: between the line's points, and the length over which a driver's weaving is smoothed out of it.
 SPACING, SMOOTHING = 0.5, 3.0
+# A bend goes on past an end if it has held for this length, to within this, at a radius between these. A tighter one is
+# a junction's, and a wider one may be the driver's.
+BEND_LENGTH, BEND_TOLERANCE, BEND_RADII = 36.0, 0.08, (80.0, 600.0)
 
 
 def _evenly_spaced(points: np.ndarray) -> np.ndarray:
@@ -20,10 +23,16 @@ def _evenly_spaced(points: np.ndarray) -> np.ndarray:
 
 
 def _onwards(points: np.ndarray, heading: np.ndarray, metres: float) -> np.ndarray:
-    """Straight on from the last of the points, in the way that they were going. A car that stood has its heading."""
+    """From the last of the points: round a steady bend, or else straight on. A car that stood has its heading."""
+    ahead, last = np.arange(SPACING, metres + SPACING, SPACING)[:, None], points[-round(BEND_LENGTH / SPACING) :]
+    if len(last) * SPACING > BEND_LENGTH / 2:
+        behind = np.vander(SPACING * np.arange(1 - len(last), 1), 3)
+        bend, direction, _ = fit = np.linalg.lstsq(behind, last, rcond=None)[0]
+        is_steady = np.abs(behind @ fit - last).max() < BEND_TOLERANCE
+        if is_steady and 1 / BEND_RADII[1] < 2 * np.linalg.norm(bend) < 1 / BEND_RADII[0]:
+            return points[-1] + ahead * direction + ahead**2 * bend
     lead = points[-1] - points[-min(len(points), round(2 * SMOOTHING / SPACING))]
-    direction = unit(lead if np.linalg.norm(lead) > 2 * SPACING else heading)
-    return points[-1] + np.arange(SPACING, metres + SPACING, SPACING)[:, None] * direction
+    return points[-1] + ahead * unit(lead if np.linalg.norm(lead) > 2 * SPACING else heading)
 
 
 class Course:
@@ -37,11 +46,11 @@ class Course:
 
     @staticmethod
     def through(positions: np.ndarray, heading: np.ndarray, up: np.ndarray, run_on: float) -> "Course":
-        """A smooth line through a vehicle's positions, which runs on straight past both ends."""
+        """A smooth line through a vehicle's positions, which runs on past both ends."""
         driven = _evenly_spaced(positions)
         before, after = _onwards(driven[::-1], -heading, run_on)[::-1], _onwards(driven, heading, run_on)
         line, sigma = np.vstack([before, driven, after]), SMOOTHING / SPACING
-        # The ends are straight already, and smoothing would pull them in.
+        # Smoothing would pull the ends in.
         inner = slice(round(3 * sigma), -round(3 * sigma))
         line[inner] = gaussian_filter1d(line, sigma, axis=0)[inner]
         return Course(torch.from_numpy(_evenly_spaced(line)).float(), torch.from_numpy(up).float())
@@ -63,6 +72,7 @@ class Course:
     def locate(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For [N, 3] points: how far along the line, to the right of it, and above it."""
         along = SPACING * torch.from_numpy(self._tree.query(points.numpy(), workers=-1)[1]).float()
-        along = along + ((points - self._blend(self.points, along)) * self.axes(along)[..., 0]).sum(-1)
+        for _ in range(2):
+            along = along + ((points - self._blend(self.points, along)) * self.axes(along)[..., 0]).sum(-1)
         offsets = points - self._blend(self.points, along)
         return along, (offsets * self._blend(self._rights, along)).sum(-1), offsets @ self.up

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -104,21 +105,18 @@ class Frame:
 
     def whole(self, longest_side: float = math.inf) -> "Frame":
         """With its file's own pixels, however it has been shrunk, as far as this many a side."""
-        frame = self.at_size(self.header().size)
+        with self._opened() as image:
+            frame = self.at_size(self._header_of(image).size)
         return frame.seen_by(frame.camera.within(longest_side))
 
     def header(self) -> Header:
         """Raises if the photograph is missing or does not fit its camera."""
-        if not self.path.is_file():
-            raise HgsError(f"The photograph {self.path} is missing. Restore it, or leave it out with --train.")
-        with images.opened(self.path) as image:
+        with self._opened("leave it out with --train") as image:
             return self._header_of(image)
 
     def pixels(self) -> np.ndarray:
         """The file as its lens saw it, with alpha if it has any."""
-        if not self.path.is_file():
-            raise HgsError(f"The photograph {self.path} is missing. Restore it, or give --data its scene's new place.")
-        with images.opened(self.path) as image:
+        with self._opened() as image:
             return images.to_pixels(ImageOps.exif_transpose(image) if self._header_of(image).is_swapped else image)
 
     def load(self) -> Photo:
@@ -138,6 +136,11 @@ class Frame:
     def as_photographed(self, mask: np.ndarray) -> np.ndarray:
         """A mask of the camera's picture, at any size, as the lens would have seen it."""
         return self.lens.distort(np.ascontiguousarray(np.rot90(mask, -self.turns), np.uint8)) > 0
+
+    def _opened(self, remedy: str = "give --data its scene's new place") -> AbstractContextManager[Image.Image]:
+        if not self.path.is_file():
+            raise HgsError(f"The photograph {self.path} is missing. Restore it, or {remedy}.")
+        return images.opened(self.path)
 
     def _read_mask(self, mask: Mask) -> np.ndarray:
         """As the lens saw it. A tool that heeds EXIF draws its masks upright."""

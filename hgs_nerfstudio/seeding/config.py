@@ -12,7 +12,7 @@ class SeedConfig:
     """dense: multi-view stereo. sparse: triangulated features. given: the scene's own cloud. lidar: the scene's
     sweeps alone, or Para-Lane's merged cloud."""
     max_image_size: int = 1920
-    """Longest side, in pixels, of the depth maps. Features are found at up to twice that."""
+    """Longest side, in pixels, of the depth maps, whatever size trains. Features are found at up to a third more."""
     max_features: int = 8192
     """SIFT features a frame."""
     adjust_poses: bool = True

@@ -35,6 +35,7 @@ from hgs_nerfstudio.seeding.workspace import workspace_for
 
 # Raise it when a change to seeding changes its results.
 ALGORITHM_VERSION = 4
+FEATURE_ENLARGEMENT = 4 / 3
 
 
 class SeedPoints(NamedTuple):
@@ -74,7 +75,9 @@ def _assembled(
 
 
 def sparse_cloud(frames: Sequence[Frame], config: SeedConfig, device: torch.device, workspace: Path) -> SparseCloud:
-    return triangulate([frame.whole(2 * config.max_image_size) for frame in frames], workspace, config, device)
+    return triangulate(
+        [frame.whole(FEATURE_ENLARGEMENT * config.max_image_size) for frame in frames], workspace, config, device
+    )
 
 
 def _lidar_maps(frames: Sequence[Frame], lidar: Lidar) -> list[LidarMap]:

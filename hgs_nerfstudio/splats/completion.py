@@ -20,6 +20,8 @@ BUDGET_SHARE = 0.12
 # In metres. The roadside is copied as far as WIDTH aside, by HOP at a time, until it reaches PAST_THE_END.
 WIDTH, HOP, PAST_THE_END = 40.0, 18.0, 30.0
 MAX_HOPS = 5
+# A Gaussian shows as far as this many standard deviations from its centre.
+SIGMAS = 2
 # Over a carriageway, only what is this far above the cameras is copied. The driven lane is at least this wide.
 HEADROOM, DRIVEN_HALF_WIDTH = 3.0, 1.9
 
@@ -32,11 +34,11 @@ class Copies(NamedTuple):
     """[N, 3, 3]"""
 
 
-def _unseen(points: Tensor, cameras: Sequence[Camera]) -> Tensor:
-    """The rows of those that are in no camera's view."""
+def _unseen(points: Tensor, radii: Tensor, cameras: Sequence[Camera]) -> Tensor:
+    """The rows of those that reach into no camera's view."""
     rows = torch.arange(len(points))
     for camera in cameras:
-        rows = rows[~camera.may_see(points[rows], 0.0)]
+        rows = rows[~camera.may_see(points[rows], radii[rows])]
     return rows
 
 
@@ -45,7 +47,7 @@ def _is_in_the_way(points: Tensor, carriageway: Carriageway) -> Tensor:
     return (above < HEADROOM) & ((carriageway.beyond(points) < 0) | (aside.abs() < DRIVEN_HALF_WIDTH))
 
 
-def _hops(rows: Tensor, means: Tensor, course: Course, cameras: Sequence[Camera]) -> Iterator[Copies]:
+def _hops(rows: Tensor, means: Tensor, radii: Tensor, course: Course, cameras: Sequence[Camera]) -> Iterator[Copies]:
     """Each hop carries on only what the last one left unseen, so every place is filled once."""
     along, aside, above = course.locate(means[rows])
     driven, gaps, _ = course.locate(torch.stack([means.new_tensor(camera.position) for camera in cameras]))
@@ -55,7 +57,7 @@ def _hops(rows: Tensor, means: Tensor, course: Course, cameras: Sequence[Camera]
         for metres in direction * HOP * torch.arange(1, MAX_HOPS + 1):
             some = some[direction * (along[some] + metres - end) < PAST_THE_END]
             places = course.place(along[some] + metres, aside[some]) + above[some, None] * course.up
-            unseen = _unseen(places, cameras)
+            unseen = _unseen(places, radii[rows[some]], cameras)
             some = some[unseen]
             yield Copies(rows[some], places[unseen], course.axes(along[some] + metres) @ course.axes(along[some]).mT)
 
@@ -66,10 +68,11 @@ def plan_copies(
     """At most `room` in all: those that cover the most. No copy stands on a carriageway."""
     means, batches = gaussians.means, []
     covers = gaussians.opacities[:, 0].sigmoid() * (2 * gaussians.scales.mean(1)).exp()
-    seen = (parts == Part.OBJECT).index_fill(0, _unseen(means, cameras), False)
+    radii = SIGMAS * gaussians.scales.amax(1).exp()
+    seen = (parts == Part.OBJECT).index_fill(0, _unseen(means, radii, cameras), False)
     for own in carriageways:
         rows = (seen & ~_is_in_the_way(means, own)).nonzero()[:, 0]
-        for copies in _hops(rows, means, own.course, cameras):
+        for copies in _hops(rows, means, radii, own.course, cameras):
             is_clear = torch.ones(len(copies.rows), dtype=torch.bool)
             for other in (other for other in carriageways if other is not own):
                 is_clear &= ~_is_in_the_way(copies.means, other)

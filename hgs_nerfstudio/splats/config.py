@@ -10,7 +10,7 @@ class StreetConfig:
     road: bool = True
     """Hold a layer of flat Gaussians to the road, where there is one, and allow nothing beneath it."""
     verges: bool = True
-    """Give kerbs and hedges the shape that they keep along the road."""
+    """Give kerbs and hedges the shape that they keep along the road, if there is one."""
     completion: bool = True
     """Copy the roadside into the space at the drive's ends that no frame saw, and mark it as invented."""
     sky: bool = True
@@ -24,6 +24,4 @@ class StreetConfig:
 
 
 def plain_splats() -> StreetConfig:
-    return StreetConfig(
-        road=False, verges=False, completion=False, sky=False, depth_weight=0.0, max_stretch=0.0, exposure=False
-    )
+    return StreetConfig(road=False, sky=False, depth_weight=0.0, max_stretch=0.0, exposure=False)

@@ -10,7 +10,7 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging.filters import middle_of, pick_pixels
 from hgs_nerfstudio.raster.types import SH_DC, Gaussians
-from hgs_nerfstudio.splats.start import MAX_ANGLE, Part
+from hgs_nerfstudio.splats.start import NEAR_ANGLE, Part, largest_sizes
 
 # In metres. Depth errors are relative up to about FAR, and an object is SUNK below that height.
 FAR, SUNK = 40.0, 0.05
@@ -54,7 +54,7 @@ def among(
 @torch.no_grad()
 def limit_shapes(scales: Tensor, ledger: dict[str, Tensor], max_stretch: float) -> None:
     """Needles and huge blobs look right along the rays that made them, and from nowhere else."""
-    largest = torch.minimum(middle_of(*scales.unbind(1)) + math.log(max_stretch), (MAX_ANGLE * ledger["reach"]).log())
+    largest = torch.minimum(middle_of(*scales.unbind(1)) + math.log(max_stretch), largest_sizes(ledger["reach"]).log())
     scales.clamp_(max=largest.where(ledger["parts"] == Part.OBJECT, torch.inf)[:, None])
 
 
@@ -82,7 +82,7 @@ def limit_colours(gaussians: Gaussians, ledger: dict[str, Tensor]) -> None:
     The largest get the road's leeway. Smaller ones, which draw detail, get more in proportion.
     """
     angles = gaussians.scales.amax(1).exp() / ledger["reach"]
-    leeway = (PAINT_LEEWAY * MAX_ANGLE / angles).where(ledger["parts"] == Part.OBJECT, torch.inf)[:, None]
+    leeway = (PAINT_LEEWAY * NEAR_ANGLE / angles).where(ledger["parts"] == Part.OBJECT, torch.inf)[:, None]
     paint = ledger["paint"] * SH_DC + 0.5
     darkest, brightest = (paint - leeway).clamp_(0, 1), (paint + leeway).clamp_(0, 1)
     gaussians.features_dc.clamp_((darkest - 0.5) / SH_DC, (brightest - 0.5) / SH_DC)

@@ -18,8 +18,11 @@ from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 ROAD_CLEARANCE = 0.25
 OPAQUE = 0.98
 START_OPACITY = 0.3
-# A seed point's size is this share of the way to its neighbours, and between these angles from the nearest camera.
-GAP_SHARE, MIN_ANGLE, MAX_ANGLE = 0.7, 2e-4, 0.014
+# A seed point's size is this share of the way to its neighbours, and at least this angle from the nearest camera.
+GAP_SHARE, MIN_ANGLE = 0.7, 2e-4
+# An object spans at most NEAR_ANGLE, as on a plain wall. One of more metres than LARGE spans at most FAR_ANGLE: behind
+# a tree, it would be a halo from the next lane.
+NEAR_ANGLE, LARGE, FAR_ANGLE = 0.03, 0.22, 0.012
 
 
 class Part(IntEnum):
@@ -50,12 +53,17 @@ def distance_to_cameras(points: Tensor, cameras: Sequence[Camera]) -> Tensor:
     return torch.from_numpy(tree.query(points.numpy(), workers=-1)[0]).float()
 
 
+def largest_sizes(reach: Tensor) -> Tensor:
+    """For objects at these distances from the cameras."""
+    return torch.minimum(NEAR_ANGLE * reach, (FAR_ANGLE * reach).clamp(min=LARGE))
+
+
 def object_layer(cloud: Cloud, cameras: Sequence[Camera]) -> Layer:
     points = cloud.points.numpy()
     gaps = KDTree(points).query(points, [2, 3, 4], workers=-1)[0].mean(1)
     # Coincident points must not vanish, nor a stray one fill the view.
     reach = distance_to_cameras(cloud.points, cameras).clamp(min=1e-6)
-    sizes = torch.from_numpy(GAP_SHARE * gaps).float().clamp(MIN_ANGLE * reach, MAX_ANGLE * reach)
+    sizes = torch.from_numpy(GAP_SHARE * gaps).float().clamp(MIN_ANGLE * reach, largest_sizes(reach))
     sizes = sizes[:, None].repeat(1, 3)
     return Layer(Part.OBJECT, cloud.points, sizes, facing(cloud.normals), cloud.colours / 255, START_OPACITY)
 

@@ -29,7 +29,7 @@ CONTRAST, MIN_PIXELS = 0.025, 0.7
 SLANT = 4
 # It is halved whatever it shows while it is wider than this many of the picture's nearest blocks.
 WIDEST = 4.0
-FILLED_COARSENESS, ROADSIDE_COARSENESS = 2, 4
+FILLED_COARSENESS, ROADSIDE_COARSENESS = 4, 3
 # Each round of halving may use this share of the budget that is left.
 ROUNDS, ROUND_SHARE = 9, 0.4
 # A cell is another stretch's if that passes nearer by this many block sides than its own.

@@ -7,15 +7,16 @@ from scipy.ndimage import distance_transform_edt
 from scipy.signal import fftconvolve
 from torch import Tensor
 
+from hgs_nerfstudio.survey.ground_fit import RUN_ON
 from hgs_nerfstudio.survey.road_picture import NEARBY, RoadPicture
 
 # Dashes repeat after a length between these. A road that has none is repeated after PLAIN_PERIOD.
 PERIODS, PLAIN_PERIOD = (2.0, 20.0), 4.0
 # Paint is brighter by this much than the road within PAINT_REACH to both sides.
 PAINT_CONTRAST, PAINT_REACH = 0.08, 0.25
-# A period's paint correlates at least this well with the next one's. A multiple of it does about as well, so the
-# shortest counts that has this share of the best correlation.
-MIN_CORRELATION, NEARLY_BEST = 0.25, 0.8
+# A period's paint correlates this much better with the next one's than with that half as far. A multiple of it
+# does about as well, so the shortest counts that has this share of the best correlation.
+MIN_CORRELATION, NEARLY_BEST = 0.4, 0.8
 # A gap takes the median of this many periods, which leaves out an arrow or a drain.
 TEMPLATES = 3
 
@@ -29,7 +30,9 @@ def _paint(picture: RoadPicture) -> Tensor:
 
 
 def dash_period(picture: RoadPicture) -> float:
-    paint = _paint(picture)
+    # Past the drive's ends, the road may leave the course.
+    first, last = (round(along / picture.row_length) for along in (RUN_ON, picture.course.length - RUN_ON + NEARBY))
+    paint = _paint(picture)[first:last]
     # The driver drifts, so a dash is looked for a block wide.
     paint = F.max_pool1d(paint[None], picture.grain.columns)[0]
     changes = (paint - paint.nanmean(0)).nan_to_num().numpy()
@@ -38,7 +41,7 @@ def dash_period(picture: RoadPicture) -> float:
     lags = lags[(lags * picture.row_length > PERIODS[0]) & (lags * picture.row_length < PERIODS[1])]
     peaks = lags[(products[lags] > products[lags - 1]) & (products[lags] >= products[lags + 1])]
     # Any long stripe is like itself at every lag. Only dashes are unlike it halfway there.
-    merits = products[peaks] - products[peaks // 2].clip(0)
+    merits = products[peaks] - products[peaks // 2]
     if not len(peaks) or merits.max() <= MIN_CORRELATION * products[0]:
         return PLAIN_PERIOD
     shortest = peaks[merits >= NEARLY_BEST * merits.max()][0]

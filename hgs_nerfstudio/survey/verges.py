@@ -127,8 +127,10 @@ def _led_in(log_radii: Tensor) -> Tensor:
 def find_verges(course: Course, ground: Ground, keyframes: Sequence[Keyframe]) -> Verges:
     votes, steps = _votes(course, keyframes), len(course.points)
     votes = votes[votes[:, 0].argsort()]
-    stretches = []
-    for first in range(0, steps, STEPS_AT_ONCE):
-        start, stop = votes[:, 0].searchsorted([first - HALO, first + STEPS_AT_ONCE + HALO])
-        stretches.append(_winners(votes[start:stop], first, min(STEPS_AT_ONCE, steps - first)))
-    return Verges(course, _standing_on_the_ground(_led_in(torch.cat(stretches)), course, ground))
+    log_radii, voted = torch.full((steps, ANGLES), torch.nan), votes[:, 0].clip(0, steps).astype(int)
+    end = voted.max(initial=0)
+    for first in range(voted.min(initial=steps), end, STEPS_AT_ONCE):
+        count = min(STEPS_AT_ONCE, end - first)
+        start, stop = votes[:, 0].searchsorted([first - HALO, first + count + HALO])
+        log_radii[first : first + count] = _winners(votes[start:stop], first, count)
+    return Verges(course, _standing_on_the_ground(_led_in(log_radii), course, ground))

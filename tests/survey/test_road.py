@@ -46,4 +46,6 @@ def test_a_course_on_a_circle_has_the_circles_coordinates(radius, turn, angle, a
     found = course.locate(point)
     # Smoothing cuts the corner a little.
     assert torch.cat(found).tolist() == pytest.approx([10 + angle * radius, aside, above], abs=0.2 + 8 / radius)
+    if radius > 120:
+        assert course.locate(torch.from_numpy(on_circle(np.array([-9 / radius]), radius)).float())[1].abs() < 0.2
     assert (course.place(*found[:2]) + above * course.up - point).norm() < 0.02
