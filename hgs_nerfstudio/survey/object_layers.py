@@ -20,7 +20,7 @@ VERGE_OPACITY, PAINTING_REACH = 0.7, 60.0
 def _chosen(points: Tensor, cameras: Sequence[Camera], count: int) -> Tensor:
     """[N] marks at most `count` at random, the more often the larger they would look from another lane."""
     distances = distance_to_cameras(points, cameras)
-    magnifications = distances / (distances - ASIDE).clamp(min=NEAREST)
+    magnifications = (distances / (distances - ASIDE).clamp(min=NEAREST)).clamp(min=1)
     priorities = magnifications**2 / torch.from_numpy(np.random.default_rng(0).random(len(points)))
     best = priorities.topk(min(count, len(points))).indices
     return torch.zeros(len(points), dtype=torch.bool).index_fill_(0, best, True)

@@ -13,6 +13,7 @@ from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.course import Course
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.splats.start import OPAQUE, Layer, Part
+from hgs_nerfstudio.survey.ground_fit import RUN_ON
 from hgs_nerfstudio.survey.painting import Keyframe, mean_colour
 from hgs_nerfstudio.survey.road_pattern import completed, dash_period
 from hgs_nerfstudio.survey.road_picture import Grain, RoadPicture, road_picture
@@ -141,10 +142,14 @@ def _gaussians(cells: Cells, picture: RoadPicture, ground: Ground) -> tuple[Tens
 
 
 def _finest_pixels(picture: RoadPicture, carriageway: Carriageway) -> Tensor:
-    """For each block. Less detail goes to what was filled in, and to what hedges and parked cars mostly cover."""
+    """For each block. Less detail goes to what was filled in, far past the ends above all, and to the roadside."""
     grain, shape = picture.grain, picture.pixel.shape
     is_filled = picture.colours[..., 0].isnan().view(shape[0], grain.rows, -1, grain.columns).all(3).all(1)
-    pixel = picture.pixel.where(~is_filled, FILLED_COARSENESS * picture.pixel.amin(0))
+    from_an_end = (
+        picture.course.length / 2 - (grain.block_side * torch.arange(shape[0]) - picture.course.length / 2).abs()
+    )
+    coarseness = FILLED_COARSENESS * (RUN_ON / from_an_end.clamp(min=1)).clamp(min=1) ** 2
+    pixel = picture.pixel.where(~is_filled, coarseness[:, None] * picture.pixel.amin(0))
     _, centres, _ = _blocks(picture)
     return pixel.where(carriageway.beyond(centres).view(shape) < 2 * grain.block_side, ROADSIDE_COARSENESS * pixel)
 
