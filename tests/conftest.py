@@ -56,7 +56,11 @@ def difix_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(street, tmp_path_factory):
     """The config.yml of a short hybrid-gs-lite run on the street's first lane."""
-    return training.train(small_config(300), SceneOptions(street), tmp_path_factory.mktemp("runs") / "street")
+    return training.train(
+        small_config(300, pipeline__refinement__rounds=1),
+        SceneOptions(street),
+        tmp_path_factory.mktemp("runs") / "street",
+    )
 
 
 @pytest.fixture(scope="session")

@@ -158,7 +158,11 @@ def test_a_step_on_the_pretend_gpu_waits_for_it_at_most_three_times(
 ):
     monkeypatch.setattr("hgs_nerfstudio.splats.priors.SETTLING_STEPS", 2)
     config = tiny_config(
-        1000, pipeline__refinement__start=0, pipeline__refinement__share=0.5, pipeline__model__warmup_length=20_000
+        1000,
+        pipeline__refinement__rounds=1,
+        pipeline__refinement__start=0,
+        pipeline__refinement__share=0.5,
+        pipeline__model__warmup_length=20_000,
     )
     config.pipeline.model.camera_optimizer.mode = camera_optimizer
     trainer = tiny_trainer(config, street, tmp_path)

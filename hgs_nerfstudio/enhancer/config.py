@@ -26,8 +26,8 @@ class Rounds(NamedTuple):
     ssim_share: float
 
 
-# By the enhancer's kind. In a second round a compact one would enhance its own work, which scores lower.
-USUAL_ROUNDS = {"difix": Rounds(3, 0.6, 0.7), "compact": Rounds(1, 0.7, 0.2)}
+# By the enhancer's kind. Splats that learn from a compact one gain nothing once they are enhanced.
+USUAL_ROUNDS = {"difix": Rounds(3, 0.6, 0.7), "compact": Rounds(0, 0.7, 0.2)}
 
 
 @dataclass
@@ -36,7 +36,7 @@ class RefinementConfig:
 
     rounds: int | None = None
     """Round k of K renders poses k / K of the way from the nearest training camera to each target. 0 turns it off.
-    By default 3 with Difix, and 1 with a compact enhancer."""
+    By default 3 with Difix, and 0 with a compact enhancer."""
     start: float | None = None
     """The part of the run that is over when the first round comes. By default 0.6, or 0.7 with a compact enhancer."""
     share: float = 0.3

@@ -24,4 +24,6 @@ class StreetConfig:
 
 
 def plain_splats() -> StreetConfig:
-    return StreetConfig(road=False, sky=False, depth_weight=0.0, max_stretch=0.0, exposure=False)
+    return StreetConfig(
+        road=False, verges=False, completion=False, sky=False, depth_weight=0.0, max_stretch=0.0, exposure=False
+    )

@@ -26,7 +26,7 @@ def test_the_methods_defaults():
     full, lite, paper = (spec.config for spec in methods.ALL)
     assert (full.max_num_iterations, full.pipeline.enhancer.model) == (30_000, "nvidia/difix_ref")
     for config in (full, lite):
-        assert [config.pipeline.refinement.rounds_for(kind).total for kind in ("difix", "compact")] == [3, 1]
+        assert [config.pipeline.refinement.rounds_for(kind).total for kind in ("difix", "compact")] == [3, 0]
     assert full.pipeline.datamanager.dataparser.downscale_factor == 1
     assert lite.pipeline.enhancer.model == "compact"
     assert paper.pipeline.refinement.rounds == 0

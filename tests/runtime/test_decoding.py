@@ -20,7 +20,9 @@ def test_it_decodes_once_on_other_threads_keeps_the_latest_and_hands_on_errors()
 
 
 def test_each_steps_photograph_or_pseudo_view_was_expected_steps_before(street, tmp_path, monkeypatch):
-    config = small_config(30, pipeline__refinement__start=0, pipeline__refinement__share=0.5)
+    config = small_config(
+        30, pipeline__refinement__rounds=1, pipeline__refinement__start=0, pipeline__refinement__share=0.5
+    )
     trainer, expected, used = prepared(config, street, tmp_path), {}, {}
     call = DecodedAhead.__call__
     monkeypatch.setattr(DecodedAhead, "expect", lambda self, index: expected.update({trainer.step: (self, index)}))
