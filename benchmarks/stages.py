@@ -109,7 +109,8 @@ def training_step(bench: Bench, width: int, count: int, repeats: int) -> Timing:
         in_metres = transformed(gaussians, recording.to_nerfstudio.inverse())
         model.street.gaussians = in_metres._replace(means=in_metres.means.float())
         reach = start.distance_to_cameras(in_metres.means, cameras_of(recording.scene.train))
-        model.adopt(model.street, Growth.initialize_state(torch.zeros_like(reach).byte(), reach, in_metres.features_dc))
+        ledger = Growth.initialize_state(torch.zeros_like(reach).byte(), reach, in_metres.features_dc)
+        model.adopt(model.street, ledger, carriageways=[])
         for name, optimizer in trainer.optimizers.optimizers.items():
             optimizer.param_groups[0]["params"] = trainer.pipeline.get_param_groups()[name]
         model.config.rasterize_mode = "classic"

@@ -13,7 +13,7 @@ from hgs_nerfstudio.splats import priors
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.splats.export import transformed, write_splat_ply
 from hgs_nerfstudio.splats.growth import Growth, Schedule
-from hgs_nerfstudio.splats.start import Part, assemble, object_layer
+from hgs_nerfstudio.splats.start import FAR_ANGLE, Part, assemble, object_layer
 from tests.support.gaussians import CAMERA, random_gaussians, read_splat_ply
 
 
@@ -85,7 +85,7 @@ def test_a_short_schedule_has_ten_rounds_and_a_full_one_resets_opacity_but_not_a
 
 def test_needles_and_blobs_are_cut_back_but_discs_and_sky_are_not():
     scales = torch.tensor([[0.1, 9, 0.2], [0.5, 0.5, 0.001], [50, 50, 50], [50, 50, 50]]).log()
-    ledger = {"reach": torch.full((4,), 1 / priors.MAX_ANGLE), "parts": torch.tensor([Part.OBJECT] * 3 + [Part.SKY])}
+    ledger = {"reach": torch.full((4,), 1 / FAR_ANGLE), "parts": torch.tensor([Part.OBJECT] * 3 + [Part.SKY])}
     priors.limit_shapes(scales, ledger, 3)
     torch.testing.assert_close(
         scales.exp(), torch.tensor([[0.1, 0.6, 0.2], [0.5, 0.5, 0.001], [1, 1, 1], [50, 50, 50]])
