@@ -29,7 +29,8 @@ STREETS = {
 
 
 def fit(scene, folder, plain):
-    config = small_config(150, pipeline__enhancer__model="none")
+    # Completion has tests of its own. Where nothing was seen, PSNR prefers plain grey to any guess.
+    config = small_config(150, pipeline__enhancer__model="none", pipeline__model__street__completion=False)
     if plain:
         config.pipeline.model.street = plain_splats()
     return Run(training.train(config, scene, folder))
