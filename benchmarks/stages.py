@@ -34,6 +34,7 @@ from hgs_nerfstudio.seeding.seed import reconstruct, scene_cloud
 from hgs_nerfstudio.splats import start
 from hgs_nerfstudio.splats.export import transformed
 from hgs_nerfstudio.splats.growth import Growth
+from hgs_nerfstudio.traffic.fitting import TrafficFit
 
 Timing = tuple[float, str]
 SEED = SeedConfig(max_features=2048, adjust_poses=False)
@@ -86,7 +87,9 @@ def median_seconds(work: Callable[[int], Any], repeats: int) -> float:
 
 
 def _our_trainer(bench: Bench, width: int, method: str, options: dict[str, Any]) -> Any:
-    config = training.method_config(method, options | {"pipeline.enhancer.model": "none"})
+    config = training.method_config(
+        method, options | {"pipeline.enhancer.model": "none", "pipeline.model.street.traffic": False}
+    )
     config.pipeline.datamanager.dataparser = StreetDataParserConfig(
         data=bench.scene, downscale_factor=bench.downscale(width)
     )
@@ -110,7 +113,7 @@ def training_step(bench: Bench, width: int, count: int, repeats: int) -> Timing:
         model.street.gaussians = in_metres._replace(means=in_metres.means.float())
         reach = start.distance_to_cameras(in_metres.means, cameras_of(recording.scene.train))
         ledger = Growth.initialize_state(torch.zeros_like(reach).byte(), reach, in_metres.features_dc)
-        model.adopt(model.street, ledger, carriageways=[])
+        model.adopt(model.street, ledger, [], TrafficFit([]))
         for name, optimizer in trainer.optimizers.optimizers.items():
             optimizer.param_groups[0]["params"] = trainer.pipeline.get_param_groups()[name]
         model.config.rasterize_mode = "classic"

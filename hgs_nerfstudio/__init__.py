@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from hgs_nerfstudio.geometry.camera import Camera
     from hgs_nerfstudio.geometry.offset import Offset
     from hgs_nerfstudio.run import Rendering, Run
+    from hgs_nerfstudio.traffic.scenario import Edit
 
-__all__ = ["Camera", "HgsError", "Offset", "Rendering", "Run"]
+__all__ = ["Camera", "Edit", "HgsError", "Offset", "Rendering", "Run"]
 _HOMES = {
     "Camera": "geometry.camera",
+    "Edit": "traffic.scenario",
     "HgsError": "errors",
     "Offset": "geometry.offset",
     "Rendering": "run",

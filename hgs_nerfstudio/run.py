@@ -1,7 +1,10 @@
 """The Python API: open a trained street once, then render any camera in the dataset's own frame."""
 
+import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Literal, NamedTuple
@@ -23,7 +26,13 @@ from hgs_nerfstudio.scene.frame import Frame, cameras_of
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.stored.opening import open_street
 from hgs_nerfstudio.stored.pack import write_pack
+from hgs_nerfstudio.street.picture import Traffic
 from hgs_nerfstudio.street.street import FAR
+from hgs_nerfstudio.traffic.actor import Actor
+from hgs_nerfstudio.traffic.clock import clock_offsets
+from hgs_nerfstudio.traffic.labels import Label, labels_of
+from hgs_nerfstudio.traffic.scenario import Edit, read_scenario
+from hgs_nerfstudio.traffic.trajectory import FOREVER
 
 Split = Literal["test", "val", "train"]
 # A pixel that is less opaque than this has no depth.
@@ -31,7 +40,7 @@ MIN_OPACITY = 0.5
 
 
 class Rendering(NamedTuple):
-    """Arrays of float32."""
+    """Arrays of float32, and what they show of the traffic."""
 
     rgb: np.ndarray
     """[H, W, 3] from 0 to 1, enhanced if asked"""
@@ -42,6 +51,10 @@ class Rendering(NamedTuple):
     opacity: np.ndarray
     confidence: np.ndarray
     """[H, W] from 0 to 1: how well the recording saw what this pixel shows"""
+    instances: np.ndarray
+    """[H, W] int32: the number of the actor in each pixel, or 0"""
+    labels: list[Label]
+    """In the dataset's frame."""
 
 
 def _read_with_nerfstudio(manager_options: SimpleNamespace) -> Scene:
@@ -63,6 +76,7 @@ class Run:
         self.street, self.file = self._opened.street, self._opened.file
         self._to_street = self.street.recording.from_dataset
         self._to_dataset = self._to_street.inverse()
+        self._scenario = ""
 
     @property
     def metres_per_unit(self) -> float:
@@ -85,7 +99,14 @@ class Run:
         """Every frame of a transforms.json or a scene in the dataset's frame. Their images need not exist."""
         from hgs_nerfstudio.scene.reader import read_layout
 
-        return self._with_vehicles(read_layout(Path(path)).frames)
+        frames = read_layout(Path(path)).frames
+        offset = next(iter(clock_offsets(self.street.recording.scene.train).values()))
+        # Only a timestamp that the file states says which traffic is meant.
+        times = (frame.timestamp + offset for frame in frames)
+        timed = (
+            replace(own, time=time) if abs(time) < FOREVER else own for own, time in zip(frames, times, strict=True)
+        )
+        return self._with_vehicles(timed)
 
     def _with_vehicles(self, frames: Iterable[Frame]) -> list[Frame]:
         """Frames from elsewhere, each with its sensor, time and vehicle, and exactly its own camera."""
@@ -104,20 +125,52 @@ class Run:
             frames = self._with_vehicles(frames)
         return [frame.transformed(self._to_street).moved(offset).transformed(self._to_dataset) for frame in frames]
 
-    def render(self, camera: Camera, enhance: bool = True) -> Rendering:
+    @property
+    def actors(self) -> list[Actor]:
+        """Their trajectories are in the dataset's frame, and their sizes and Gaussians in metres."""
+        return [replace(own, trajectory=own.trajectory.transformed(self._to_dataset)) for own in self.street.actors]
+
+    def with_scenario(self, scenario: str | Path | Sequence[Edit]) -> "Run":
+        """The same street with other traffic, from a YAML file or a list of edits. This run stays as it is."""
+        from hgs_nerfstudio.traffic.editing import Stage, edited
+
+        edits = read_scenario(Path(scenario)) if isinstance(scenario, str | Path) else list(scenario)
+        if not edits:
+            return self
+        sources = cache(Run)
+        stage = Stage(self.street.recording.scene.train, self.street.ground)
+        actors = edited(self.street.actors, edits, stage, lambda path: sources(path).street.actors)
+        run = copy.copy(self)
+        run.street = copy.copy(self.street)
+        run.street.actors = actors
+        brought_in = [sources(Path(edit.source)).fingerprint(enhance=False) for edit in edits if edit.source]
+        run._scenario = storage.digest(self._scenario, edits, brought_in)
+        return run
+
+    def render(self, camera: Camera | Frame, enhance: bool = True, time: float | None = None) -> Rendering:
+        """With the traffic of `time`, in seconds from the first training frame, or none. A frame brings its own."""
+        if isinstance(camera, Frame):
+            return self.render(camera.camera, enhance, camera.time if time is None else time)
         images.check_size(camera.size, "The camera")
         if fault := camera.fault():
             raise HgsError(f"The camera {fault}. A pose is a rigid 4×4 matrix from camera to world, row by row.")
+        if time is not None and not abs(time) < FOREVER:
+            raise HgsError(f"The time is {time}. Give seconds from the first training frame, such as a frame's `time`.")
         street, view = self.street, self._to_street.camera(camera)
-        splats = street.render(view)
+        empty = street.render(view)
+        traffic = Traffic(street, view, time, empty)
+        splats = traffic.render()
         parts = (
-            street.enhance(view, splats) if enhance else splats.rgb,
+            traffic.over(street.enhance(view, empty)) if enhance else splats.rgb,
             splats.rgb,
             splats.depth.where((splats.depth < FAR) & (splats.opacity > MIN_OPACITY), 0),
             splats.opacity,
-            street.confidence(view, splats),
+            traffic.confidence(street.confidence(view, empty)),
+            traffic.instances(),
         )
-        return Rendering(*(part.cpu().numpy() for part in parts))
+        pictures = [part.cpu().numpy() for part in parts]
+        labels = [label.transformed(self._to_dataset) for label in labels_of(traffic.drawn, pictures[-1], time or 0)]
+        return Rendering._make([*pictures, labels])
 
     def gaussians(self) -> Gaussians:
         """In the dataset's frame."""
@@ -148,6 +201,6 @@ class Run:
     def fingerprint(self, enhance: bool) -> str:
         """Changes whenever something other than the camera could change a render."""
         if not enhance:
-            return storage.digest(storage.file_digest(self.file), self.street.look)
+            return storage.digest(storage.file_digest(self.file), self.street.look, self._scenario)
         enhancer = None if self._opened.held_network else enhancer_digest(self._opened.enhancer)
-        return storage.digest(storage.files_digest(self.inputs), self.street.look, enhancer)
+        return storage.digest(storage.files_digest(self.inputs), self.street.look, self._scenario, enhancer)

@@ -10,6 +10,8 @@ from hgs_nerfstudio.finetuning.pairs import pair_list, write_pairs
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.synthetic.capture import ensure_capture
+from tests.support import datasets
+from tests.support.drive import drive
 from tests.support.helpers import SMALL_STREET, small_config
 from tests.support.pretend_gpu import pretend_gpu
 from tests.support.real_gpu import CUDA, hide_card, real_gpu
@@ -103,3 +105,11 @@ def card(request):
 def device(request):
     with GPUS.get(request.param, nullcontext)():
         yield "cpu" if request.param == "cpu" else "cuda"
+
+
+@pytest.fixture(scope="session")
+def busy(tmp_path_factory):
+    """A short run on a generated drive with tracks and lidar, in which a van keeps ahead in the next lane."""
+    folder = tmp_path_factory.mktemp("busy")
+    scene = SceneOptions(datasets.kitti_raw(folder / "drive", drive()), train=("image_02",), target=("image_03",))
+    return Run(training.train(small_config(200, pipeline__model__street__traffic=True), scene, folder / "runs"))

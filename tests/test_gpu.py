@@ -11,7 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hgs_nerfstudio import Run
+from hgs_nerfstudio import Edit, Run
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.enhancer.difix import Difix
 from hgs_nerfstudio.errors import HgsError
@@ -225,6 +225,26 @@ def test_training_with_difix_on_the_gpu_refines_resumes_and_renders(
     assert psnr(found.rgb_raw, expected.rgb_raw) > 55
     assert psnr(found.rgb, expected.rgb) > 45
     np.testing.assert_allclose(np.median(found.depth), np.median(expected.depth), rtol=1e-3)
+
+
+@pytest.mark.parametrize("has_tracks", [True, False])
+def test_actors_on_the_gpu_train_resume_and_render_as_the_cpus(card, tmp_path, has_tracks):
+    data = datasets.kitti_raw(tmp_path / "drive", drive())
+    if not has_tracks:
+        next(data.rglob("tracklet_labels.xml")).unlink()
+    options = {"pipeline__model__street__traffic": True, "pipeline__enhancer__model": "none"}
+    config = tiny_config(12, steps_per_save=8, save_only_latest_checkpoint=False, **options)
+    with card():
+        folder = training.train(config, SceneOptions(data, train=("image_02",)), tmp_path / "runs").parent
+        on_card = "--machine.device-type", "cuda"
+        in_process("ns-train", "hybrid-gs", "--load-dir", folder, "--load-step", 8, "--timestamp", "again", *on_card)
+        run = Run(folder.with_name("again")).with_scenario([Edit(1, copy=True, lateral=-3)])
+        assert run.street.actors[0].gaussians.means.is_cuda
+        found = run.render(run.frames("train")[5])
+    expected = Run(folder).with_scenario([Edit(1, copy=True, lateral=-3)]).render(run.frames("train")[5])
+    assert len(found.labels) == len(expected.labels) > 1
+    assert (found.instances == expected.instances).mean() > 0.995
+    assert psnr(found.rgb, expected.rgb) > 40
 
 
 @pytest.mark.usefixtures("fresh_accelerator")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import tyro
 
 from hgs_nerfstudio.cli import finetune
+from hgs_nerfstudio.cli.actors import actors
 from hgs_nerfstudio.cli.benchmark import benchmark
 from hgs_nerfstudio.cli.build import build
 from hgs_nerfstudio.cli.check import check
@@ -40,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             masks,
             seed,
             render,
+            actors,
             pack,
             export,
             score,

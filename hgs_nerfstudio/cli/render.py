@@ -1,6 +1,8 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.outputs.extras import Extras
 
@@ -10,6 +12,8 @@ def render(
     output: Path,
     split: Literal["test", "train"] = "test",
     enhance: bool = True,
+    traffic: bool = True,
+    scenario: Path | None = None,
     offset: Offset = Offset(),
     rig: str | None = None,
     cameras: Path | None = None,
@@ -26,6 +30,8 @@ def render(
         output: The folder to write to.
         split: The targets, or the training cameras.
         enhance: Clean the renders with the run's enhancer.
+        traffic: Show the actors, as they were at each frame's time.
+        scenario: A YAML file of changes to the traffic.
         rig: A preset that adds to the offsets: a YAML file, or a name from configs/rigs such as truck.
         cameras: A transforms.json of your own poses and intrinsics, in the dataset's frame, in place of the split.
         camera_path: Also save the first camera's way to this file, for ns-render camera-path and the viewer.
@@ -42,10 +48,19 @@ def render(
 
     preset = Offset() if rig is None else recipes.with_options(Offset(), recipes.read_recipe(rig, "rigs"), rig)
     path_output = None if camera_path is None else one_output(camera_path, overwrite)
-    run = Run(load_config, data, enhancer)
+    if scenario and not traffic:
+        raise HgsError("--scenario changes the traffic, which --no-traffic leaves out. Give one of them.")
+    run = Run(load_config, data, enhancer).with_scenario(scenario or ())
     if adjustment := run.street.recording.adjustment:
         say(f"{adjustment} The run's own frames are rendered from the adjusted ones.")
     frames = run.moved(run.frames(split) if cameras is None else run.read_frames(cameras), offset + preset)
+    if not traffic:
+        frames = [replace(frame, time=None) for frame in frames]
+    elif run.actors and frames and all(frame.time is None for frame in frames):
+        cause = "These cameras are not of the recorded drive's time, so they show no traffic."
+        if scenario:
+            raise HgsError(f"{cause} Render the scenario with --split train, moved if you like.")
+        say(f"{cause} Those of --split train do.")
     inputs = [] if cameras is None else [cameras, cameras / "transforms.json"]
     render_folder(run, frames, output, enhance, extras, overwrite, inputs)
     if path_output and camera_path:

@@ -4,16 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hgs_nerfstudio.imaging.filters import ramp
+
 # Paint is brighter than the road to both its sides, within this many radians: by some, and surely by this much.
 REACH, CONTRASTS = 0.035, (0.04, 0.1)
 # It keeps its contrast up to this much.
 PLAIN_TO_SEE = 0.2
 # In metres above the ground: what is surely on it, and what is surely not.
 HEIGHTS = 0.05, 0.15
-
-
-def _ramp(values: Tensor, start: float, end: float) -> Tensor:
-    return ((values - start) / (end - start)).clamp(0, 1)
 
 
 def _lift(rgb: Tensor, reach: int) -> Tensor:
@@ -26,5 +24,5 @@ def _lift(rgb: Tensor, reach: int) -> Tensor:
 def with_paint_kept(enhanced: Tensor, render: Tensor, heights: Tensor, focal_length: float) -> Tensor:
     """[H, W, 3] from both pictures, and how far above the ground each pixel is."""
     drawn, left = (_lift(rgb, max(1, round(REACH * focal_length))) for rgb in (render, enhanced))
-    shares = _ramp(drawn, *CONTRASTS) * (1 - _ramp(heights.nan_to_num(torch.inf), *HEIGHTS))
+    shares = ramp(drawn, *CONTRASTS) * (1 - ramp(heights.nan_to_num(torch.inf), *HEIGHTS))
     return enhanced + (shares * (drawn.clamp(max=PLAIN_TO_SEE) - left).clamp(min=0))[..., None]

@@ -41,7 +41,7 @@ def with_truth(frames: Sequence[Frame], truth: Path | None) -> list[Frame]:
 
 
 def run_pictures(run: Run, enhance: bool) -> Pictures:
-    return lambda frame: images.to_bytes(run.render(frame.camera, enhance).rgb)
+    return lambda frame: images.to_bytes(run.render(frame, enhance).rgb)
 
 
 def folder_pictures(folder: Path, chosen: Sequence[tuple[Frame, Row]]) -> tuple[list[tuple[Frame, Row]], Pictures]:

@@ -23,7 +23,7 @@ class Ground(NamedTuple):
     cell: float
     """The side of a cell."""
 
-    def to(self, device: torch.device) -> "Ground":
+    def to(self, device: torch.device | str) -> "Ground":
         return Ground(self.heights.to(device), self.axes.to(device), self.origin.to(device), self.cell)
 
     def stored(self) -> dict:

@@ -31,15 +31,18 @@ def level_axes(forward: np.ndarray, up: np.ndarray) -> np.ndarray:
     return np.stack([right, np.cross(unit(forward), right), unit(forward)], axis=1)
 
 
+def eased(done: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """The share of a lane change, and its slope. The quintic starts and ends with no sideways speed or acceleration."""
+    done = np.clip(np.asarray(done), 0, 1)
+    return done**3 * (10 - 15 * done + 6 * done**2), 30 * done**2 * (1 - done) ** 2
+
+
 def _lane_change(offset: Offset, travelled: float) -> tuple[float, float]:
     """Metres to the right at this point of the drive, and the radians by which the car points that way."""
     if not offset.lane_change:
         return offset.lateral, 0.0
-    done = np.clip((abs(travelled) - offset.lane_change_start) / offset.lane_change, 0, 1)
-    # The quintic starts and ends with no sideways speed or acceleration.
-    share = done**3 * (10 - 15 * done + 6 * done**2)
-    slope = 30 * done**2 * (1 - done) ** 2 * offset.lateral / offset.lane_change
-    return share * offset.lateral, np.sign(travelled) * np.arctan(slope)
+    share, rate = eased((abs(travelled) - offset.lane_change_start) / offset.lane_change)
+    return float(share * offset.lateral), np.sign(travelled) * np.arctan(rate * offset.lateral / offset.lane_change)
 
 
 def offset_vehicle(vehicle: Vehicle, offset: Offset) -> Vehicle:

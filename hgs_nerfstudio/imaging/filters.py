@@ -64,6 +64,11 @@ def box_sum(planes: Tensor) -> Tensor:
     return planes
 
 
+def ramp(values: Tensor, start: float, end: float) -> Tensor:
+    """0 at `start` and 1 at `end`."""
+    return ((values - start) / (end - start)).clamp(0, 1)
+
+
 def pad_edges(plane: Tensor, margin: int) -> Tensor:
     return F.pad(plane[None], [margin] * 4, mode="replicate")[0]
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-import torch
 
 from hgs_nerfstudio.geometry.box import Box
 from hgs_nerfstudio.geometry.camera import Camera
@@ -24,21 +23,11 @@ def _is_hit(box: Box, origin: np.ndarray, rays: np.ndarray) -> np.ndarray:
     return enter < leave
 
 
-def _window_around(box: Box, camera: Camera) -> tuple[slice, slice]:
-    """The rows and the columns that may show it."""
-    places, depths = camera.project(torch.from_numpy(box.corners()))
-    if depths.min() <= 0:
-        return slice(None), slice(None)
-    (left, top), (right, bottom) = (x.clamp(0, max(camera.size)).long() for x in (places.amin(0), places.amax(0) + 1))
-    return slice(top, bottom), slice(left, right)
-
-
 def moving_box_mask(tracks: Iterable[Tracklet], camera: Camera, time: float) -> np.ndarray:
     """[H, W] bool: where the camera sees the box of a track that moves. The tracks are in the camera's world."""
     mask = np.zeros((camera.height, camera.width), bool)
     rays = np.moveaxis(camera.rays().numpy(), -1, 0).copy()
     for box in (box.with_margin(MARGIN_SHARE) for box in moving_boxes(tracks, time)):
-        if camera.may_see(torch.from_numpy(box.centre[None]), float(np.linalg.norm(box.size)) / 2):
-            rows, columns = _window_around(box, camera)
-            mask[rows, columns] |= _is_hit(box, camera.position, rays[:, rows, columns])
+        if window := box.window(camera):
+            mask[window] |= _is_hit(box, camera.position, rays[:, window.rows, window.columns])
     return mask

@@ -13,6 +13,10 @@ class Extras:
     """Write opacity/NAME.png."""
     confidence: bool = False
     """Write confidence/NAME.png."""
+    instances: bool = False
+    """Write instances/NAME.png: 16-bit, with the number of the actor in each pixel, or 0."""
+    labels: bool = False
+    """Write labels/NAME.json: each actor's 3D box, velocity, visibility and 2D box."""
     video: bool = False
     """Write an MP4 for each traversal and camera."""
     scene: bool = False

@@ -12,6 +12,7 @@ from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.imaging.video import write_video
 from hgs_nerfstudio.outputs.extras import Extras
+from hgs_nerfstudio.outputs.labels import describe_labels
 from hgs_nerfstudio.run import Rendering, Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
@@ -19,7 +20,7 @@ from hgs_nerfstudio.runtime.outputs import Outputs
 from hgs_nerfstudio.scene.frame import Frame, series_of
 from hgs_nerfstudio.scene.layouts import transforms
 
-MAP_SUFFIXES = {"depth": ".npy", "opacity": ".png", "confidence": ".png"}
+MAP_SUFFIXES = {"depth": ".npy", "opacity": ".png", "confidence": ".png", "instances": ".png", "labels": ".json"}
 
 
 @dataclass
@@ -58,10 +59,21 @@ class _Layout:
     def plan(self, fingerprint: str) -> dict[Path, str | None]:
         plan: dict[Path, str | None] = {}
         for frame in self.frames:
-            plan |= dict.fromkeys(self.files_of(frame), storage.digest(fingerprint, frame.camera.to_dict()))
+            plan |= dict.fromkeys(self.files_of(frame), storage.digest(fingerprint, frame.camera.to_dict(), frame.time))
         for path, pictures in self.videos().items():
             plan[path] = storage.digest([plan[picture] for picture in pictures], self.extras.fps)
         return plan | ({self.description: None} if self.extras.scene else {})
+
+
+def _write_map(path: Path, kind: str, frame: Frame, rendering: Rendering) -> None:
+    if kind == "depth":
+        np.save(path, rendering.depth)
+    elif kind == "labels":
+        path.write_text(describe_labels(rendering.labels, frame.time), encoding="utf-8")
+    elif kind == "instances":
+        path.write_bytes(images.encoded(rendering.instances.astype(np.uint16), ".png"))
+    else:
+        path.write_bytes(images.encoded(images.to_bytes(getattr(rendering, kind)), ".png"))
 
 
 def _write_frame(layout: _Layout, outputs: Outputs, frame: Frame, rendering: Rendering) -> None:
@@ -69,10 +81,7 @@ def _write_frame(layout: _Layout, outputs: Outputs, frame: Frame, rendering: Ren
     outputs.write(picture, images.encoded(images.to_bytes(rendering.rgb), ".png"))
     for kind, path in layout.maps(frame).items():
         with outputs.writing(path, describes=[picture]) as draft:
-            if kind == "depth":
-                np.save(draft, rendering.depth)
-            else:
-                draft.write_bytes(images.encoded(images.to_bytes(getattr(rendering, kind)), ".png"))
+            _write_map(draft, kind, frame, rendering)
 
 
 def _render_frames(run: Run, layout: _Layout, outputs: Outputs, enhance: bool) -> None:
@@ -82,7 +91,7 @@ def _render_frames(run: Run, layout: _Layout, outputs: Outputs, enhance: bool) -
     with ThreadPoolExecutor(1) as writer:
         writing: Future | None = None
         for frame in progress(todo, "Rendering"):
-            rendering = run.render(frame.camera, enhance)
+            rendering = run.render(frame, enhance)
             if writing is not None:
                 writing.result()
             writing = writer.submit(_write_frame, layout, outputs, frame, rendering)

@@ -1,12 +1,12 @@
 """The drive again from the next lane, as a video at its recorded pace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.offset import Offset
 from hgs_nerfstudio.geometry.track import Track
 from hgs_nerfstudio.imaging import images
@@ -55,13 +55,15 @@ def roomier_side(street: Street) -> int:
     return 1 if right > left else -1
 
 
-def steady_cameras(series: Sequence[Frame]) -> list[Camera]:
+def steady_frames(series: Sequence[Frame]) -> list[Frame]:
     """One every 1 / FPS seconds along the frames' way."""
-    track = Track(cameras_of(series))
-    intervals = np.diff([frame.timestamp for frame in series])
-    clock = np.r_[0, np.where(track.is_jump, 0, intervals.clip(max=MAX_PAUSE)).cumsum()]
+    track, first = Track(cameras_of(series)), series[0]
+    elapsed = np.array([frame.timestamp for frame in series]) - first.timestamp
+    clock = np.r_[0, np.where(track.is_jump, 0, np.diff(elapsed).clip(max=MAX_PAUSE)).cumsum()]
     places = np.interp(np.arange(0, clock[-1] + 1e-6, 1 / FPS), clock, np.arange(len(series)))
-    return [series[0].camera.at(pose) for pose in track.poses_at(places)]
+    times = (first.time or 0) + np.interp(places, np.arange(len(series)), elapsed)
+    pairs = zip(track.poses_at(places), times.tolist(), strict=True)
+    return [replace(first, camera=first.camera.at(pose), time=time) for pose, time in pairs]
 
 
 def write_next_lane(run: Run, path: Path, lateral: float | None, overwrite: bool) -> None:
@@ -70,6 +72,6 @@ def write_next_lane(run: Run, path: Path, lateral: float | None, overwrite: bool
     say(f"{path.name} is from {abs(lateral):g} m to the {'right' if lateral > 0 else 'left'}. --lateral sets another.")
     if outputs.is_current(path):
         return
-    cameras = steady_cameras(run.moved(front_series(run.frames("train")), Offset(lateral=lateral)))
+    frames = steady_frames(run.moved(front_series(run.frames("train")), Offset(lateral=lateral)))
     with outputs.writing(path) as draft:
-        write_video(draft, (images.to_bytes(run.render(camera).rgb) for camera in progress(cameras, "Rendering")), FPS)
+        write_video(draft, (images.to_bytes(run.render(frame).rgb) for frame in progress(frames, "Rendering")), FPS)

@@ -9,14 +9,20 @@ from nerfstudio.cameras.cameras import Cameras, CameraType
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera, flip_axes
 
+# nerfstudio's own `times` cannot say "none", and its viewer sets them to 0 unasked.
+TIME = "street_time"
 
-def to_nerfstudio_cameras(cameras: Sequence[Camera]) -> Cameras:
+
+def to_nerfstudio_cameras(cameras: Sequence[Camera], times: Sequence[float | None] | None = None) -> Cameras:
     def column(name: str) -> torch.Tensor:
         values = torch.tensor([[getattr(camera, name)] for camera in cameras])
         return values if name in ("width", "height") else values.float()
 
     poses = torch.from_numpy(np.stack([flip_axes(camera.pose)[:3] for camera in cameras])).float()
-    return Cameras(poses, **{name: column(name) for name in ("fx", "fy", "cx", "cy", "width", "height")})
+    metadata = None if times is None else {TIME: torch.from_numpy(np.array(times, float))[:, None]}
+    return Cameras(
+        poses, metadata=metadata, **{name: column(name) for name in ("fx", "fy", "cx", "cy", "width", "height")}
+    )
 
 
 def from_nerfstudio_camera(camera: Cameras) -> Camera:
@@ -26,3 +32,9 @@ def from_nerfstudio_camera(camera: Cameras) -> Camera:
     pose = flip_axes(camera.camera_to_worlds.reshape(-1, 4)[:3])
     lens = camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height
     return Camera(pose, *(value.item() for value in lens))
+
+
+def time_of(camera: Cameras) -> float | None:
+    """Of a single camera that is one of the street's own frames."""
+    time = float((camera.metadata or {}).get(TIME, np.nan))
+    return None if np.isnan(time) else time

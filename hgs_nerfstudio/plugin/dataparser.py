@@ -29,7 +29,7 @@ def outputs_for(frames: Sequence["Frame"], to_nerfstudio: "Similarity") -> Datap
     """`frames` are in nerfstudio's frame already, and `to_nerfstudio` is the way there from the dataset's."""
     return DataparserOutputs(
         image_filenames=[frame.path for frame in frames],
-        cameras=to_nerfstudio_cameras([frame.camera for frame in frames]),
+        cameras=to_nerfstudio_cameras([frame.camera for frame in frames], [frame.time for frame in frames]),
         dataparser_transform=torch.from_numpy(to_nerfstudio.matrix),
         dataparser_scale=to_nerfstudio.scale,
     )

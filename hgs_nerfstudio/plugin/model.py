@@ -14,12 +14,13 @@ from nerfstudio.models.splatfacto import SplatfactoModel
 from torch import Tensor, nn
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry.box import Window
 from hgs_nerfstudio.geometry.camera import FLIP_YZ, LAST_ROW, Camera
 from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.imaging import losses
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
-from hgs_nerfstudio.plugin.cameras import from_nerfstudio_camera
+from hgs_nerfstudio.plugin.cameras import from_nerfstudio_camera, time_of
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
@@ -29,10 +30,14 @@ from hgs_nerfstudio.splats import completion, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
 from hgs_nerfstudio.splats.start import Part
-from hgs_nerfstudio.street.street import Look, SplatRender, Street
+from hgs_nerfstudio.street.picture import Traffic
+from hgs_nerfstudio.street.street import FAR, Look, SplatRender, Street
+from hgs_nerfstudio.traffic.fitting import Shot, TrafficFit
 
 # The priors are applied every so many steps.
 HOLD_EVERY = 8
+# What renders during training gets the actors anew every so many steps.
+SHOW_ACTORS_EVERY = 200
 Outputs = dict[str, Tensor]
 
 
@@ -50,9 +55,10 @@ class HybridModel(SplatfactoModel):
         self.step, self.total_steps, self.budget = 0, FULL_RUN, self.config.max_gaussians
         self.crop_box: OrientedBox | None = None
 
-    def adopt(self, street: Street, ledger: Ledger, carriageways: Sequence[Carriageway]) -> None:
+    def adopt(self, street: Street, ledger: Ledger, carriageways: Sequence[Carriageway], traffic: TrafficFit) -> None:
         """The street's Gaussians and exposure become this model's parameters, so it shows every step."""
         self.street, self.exposure, self.carriageways = street, street.exposure, carriageways
+        self.traffic, street.actors = traffic, traffic.actors()
         self.ledger = {name: values.to(self.device) for name, values in ledger.items()}
         self.background_color = torch.tensor(street.look.background)
         for name, values in street.gaussians._asdict().items():
@@ -74,6 +80,8 @@ class HybridModel(SplatfactoModel):
             "ledger": self.ledger,
             "ground": street.ground and street.ground.stored(),
             "carriageways": [carriageway.stored() for carriageway in self.carriageways],
+            "actors": [actor.stored() for actor in self.traffic.actors()],
+            "traffic_fit": self.traffic.stored(),
             "inverse_depths": dict(street.inverse_depths),
             "look": street.look._asdict(),
             "sensor_of": street.exposure and street.exposure.sensor_of,
@@ -132,7 +140,22 @@ class HybridModel(SplatfactoModel):
             else None
         )
         self._raster = raster = self.street.rasterize(camera, pose, self.config.use_absgrad)
-        return {"rgb": self.street.colour(raster, camera, self._get_background_color()), "inverse_depth": raster.depth}
+        self._view, self._exposure = camera, self.street.exposure_of(camera)
+        return {"rgb": raster.over(self._get_background_color()) * self._exposure, "inverse_depth": raster.depth}
+
+    def fit_traffic(self, rgb: Tensor, batch: dict) -> None:
+        """After a training frame has been rendered."""
+        if not self.traffic.learns_at(self.step, self.total_steps):
+            return
+        camera, time = self._view, self.street.recording.scene.train[batch["image_idx"]].time
+        composited, opacity = self._raster.depth.detach()[..., 0], self._raster.alpha.detach()[..., 0]
+
+        def depth_in(window: Window) -> Tensor:
+            depth = self.street.depth_of(composited[window], opacity[window], window.of(camera))
+            return depth.where(depth > 0, FAR)
+
+        shot = Shot(camera, time or 0, *self.truth_for(rgb, batch), rgb.detach(), self._exposure.detach(), depth_in)
+        self.traffic.learn(shot, self.step, self.total_steps)
 
     def _cropped_street(self, crop: OrientedBox | None) -> Street:
         """The viewer's crop has a background of its own."""
@@ -162,8 +185,10 @@ class HybridModel(SplatfactoModel):
     @torch.no_grad()
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> Outputs:
         view = self._in_metres(camera)
-        render = self._cropped_street(obb_box).render(view)
-        return self._outputs(render) | {"rgb": self.post_process(view, render), "rgb_raw": render.rgb}
+        empty = self._cropped_street(obb_box).render(view)
+        traffic = Traffic(self.street, view, time_of(camera) if obb_box is None else None, empty)
+        render = traffic.render()
+        return self._outputs(render) | {"rgb": traffic.over(self.post_process(view, empty)), "rgb_raw": render.rgb}
 
     def truth_for(self, rgb: Tensor, batch: dict) -> tuple[Tensor, Tensor | None]:
         """A batch's photograph and mask as floats, at the size of a render."""
@@ -227,6 +252,9 @@ class HybridModel(SplatfactoModel):
         self._moved = (
             None if self._moved is None or self.device.type == "cuda" else [*self._moved, self._raster.visible]
         )
+        self.traffic.complete_if_due(self.street.recording.scene.train, step, self.total_steps)
+        if step % SHOW_ACTORS_EVERY == 0 or step == self.total_steps - 1:
+            self.street.actors = self.traffic.actors()
         if step == priors.SETTLING_STEPS:
             priors.settle_paint(self.street.gaussians, self.ledger)
         if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:

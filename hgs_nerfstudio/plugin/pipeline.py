@@ -16,6 +16,7 @@ from hgs_nerfstudio.enhancer.weights import load_enhancer
 from hgs_nerfstudio.errors import HgsError, exit_on_error
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.carriageway import Carriageway
+from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.kernels.threads import start_kernel_threads
 from hgs_nerfstudio.plugin.dataset import as_batch
@@ -24,6 +25,7 @@ from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.plugin.viewer import StreetPanel
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.scene.frame import cameras_of
+from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.splats.growth import Growth
 from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
 from hgs_nerfstudio.splats.schedules import step_seed
@@ -31,9 +33,14 @@ from hgs_nerfstudio.splats.start import assemble, distance_to_cameras
 from hgs_nerfstudio.stored import checkpoints, runs
 from hgs_nerfstudio.stored.recording_json import encode_recording
 from hgs_nerfstudio.street.exposure import Exposure
+from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.start import seed_in_metres
 from hgs_nerfstudio.street.street import Look, SplatRender, Street
 from hgs_nerfstudio.survey.survey import survey_street
+from hgs_nerfstudio.traffic.casting import cast_actors
+from hgs_nerfstudio.traffic.clock import with_times
+from hgs_nerfstudio.traffic.fitting import TrafficFit
+from hgs_nerfstudio.traffic.learning import Learner
 
 CAMERA_OPTIMIZER = "_model.camera_optimizer."
 # A picture is decoded this many steps before its turn.
@@ -105,9 +112,16 @@ class HybridPipeline(VanillaPipeline):
             self.load_enhancer,
         )
         reach = distance_to_cameras(gaussians.means, cameras_of(frames))
-        self.model.adopt(
-            street, Growth.initialize_state(parts, reach, paint=gaussians.features_dc.clone()), survey.carriageways
-        )
+        ledger = Growth.initialize_state(parts, reach, paint=gaussians.features_dc.clone())
+        self.model.adopt(street, ledger, survey.carriageways, self._new_traffic(scene, recording, survey.ground))
+
+    def _new_traffic(self, scene: Scene, recording: Recording, ground: Ground | None) -> TrafficFit:
+        """`scene` is in the dataset's frame."""
+        if not self.config.model.street.traffic:
+            return TrafficFit([])
+        given, frames = with_times(scene.transformed(recording.from_dataset)), recording.scene.train
+        actors = cast_actors(given, frames, ground, self.config.seed.lidar, self.model.budget, self.device)
+        return TrafficFit(list(map(Learner, actors)))
 
     def restore(self, stored: Mapping[str, Any]) -> None:
         """From the pipeline's part of the checkpoint that the data manager took its frames from."""
@@ -121,7 +135,8 @@ class HybridPipeline(VanillaPipeline):
         photo = partial(reference_photo, manager.recording.scene.train)
         street = runs.stored_street(state, manager.recording, self.device, photo, self.load_enhancer)
         carriageways = [Carriageway.restored(**stored) for stored in extras.get("carriageways", ())]
-        self.model.adopt(street, extras["ledger"], carriageways)
+        traffic = TrafficFit([Learner.restored(stored, self.device) for stored in extras.get("traffic_fit", ())])
+        self.model.adopt(street, extras["ledger"], carriageways, traffic)
 
     def compile_kernels(self) -> None:
         """The viewer interrupts renders by raising, which a compiler would not survive."""
@@ -202,5 +217,6 @@ class HybridPipeline(VanillaPipeline):
         else:
             cameras, batch = self.datamanager.next_train(step)
             outputs, weight = model(cameras), 1.0
+            model.fit_traffic(outputs["rgb"], batch)
         terms = {name: weight * term for name, term in model.get_loss_dict(outputs, batch).items()}
         return outputs, terms, model.get_metrics_dict(outputs, batch)

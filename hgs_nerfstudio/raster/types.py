@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 # The harmonic of degree 0: a colour is 0.5 + SH_DC · features_dc, plus the higher bands.
@@ -61,3 +62,6 @@ class Raster(NamedTuple):
     """[V] three standard deviations along the longest axis, in pixels"""
     screen_gradient: Callable[[], Tensor]
     """After backward: [V, 2] gradient with respect to the projected centres, in pixels"""
+
+    def over(self, background: Tensor) -> Tensor:
+        return torch.addcmul(self.rgb, 1 - self.alpha, background)

@@ -24,7 +24,7 @@ def _captioned(pixels: np.ndarray, caption: str) -> np.ndarray:
 
 
 def _row(run: Run, frame: Frame) -> np.ndarray:
-    rendering = run.render(frame.camera)
+    rendering = run.render(frame)
     panels = {
         f"{frame.traversal}: true view, never trained on": frame.load().rgb,
         "splats": images.to_bytes(rendering.rgb_raw),

@@ -34,7 +34,7 @@ def _embedded(pixels: np.ndarray) -> str:
 
 
 def _comparison(run: Run, frame: Frame, caption: str) -> dict[str, str]:
-    rendering = run.render(frame.camera)
+    rendering = run.render(frame)
     pictures = {"splat": images.to_bytes(rendering.rgb_raw), "enhanced": images.to_bytes(rendering.rgb)}
     pictures |= {"real": frame.load().rgb} if frame.path.is_file() else {}
     return {"caption": caption} | {name: _embedded(pixels) for name, pixels in pictures.items()}

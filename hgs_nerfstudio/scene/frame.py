@@ -77,6 +77,8 @@ class Frame:
     timestamp: float = math.nan
     """In seconds. It and the vehicle are known for every frame that a reader returns."""
     vehicle: Vehicle = UNKNOWN_VEHICLE
+    time: float | None = None
+    """In a trained street: the seconds from its first training frame. None if its traffic was never recorded."""
 
     @property
     def stem(self) -> str:

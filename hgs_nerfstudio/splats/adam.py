@@ -35,7 +35,7 @@ class RowAdam(torch.optim.Optimizer):
     row_rates: Tensor | None = None
     """[N] multiplies the learning rate, row by row."""
 
-    def __init__(self, params: Iterable[Tensor], lr: float, eps: float) -> None:
+    def __init__(self, params: Iterable[Tensor] | Iterable[dict[str, Any]], lr: float, eps: float) -> None:
         super().__init__(params, {"lr": lr, "eps": eps})
 
     @torch.no_grad()

@@ -21,9 +21,18 @@ class StreetConfig:
     """The most that a Gaussian's longest axis may exceed its middle one. 0 sets no limit."""
     exposure: bool = True
     """Learn each frame's colour gains, and each camera's shading across its image."""
+    traffic: bool = True
+    """Fit what moves as actors: from the dataset's tracks if it has any, and else from the masks."""
 
 
 def plain_splats() -> StreetConfig:
     return StreetConfig(
-        road=False, verges=False, completion=False, sky=False, depth_weight=0.0, max_stretch=0.0, exposure=False
+        road=False,
+        verges=False,
+        completion=False,
+        sky=False,
+        depth_weight=0.0,
+        max_stretch=0.0,
+        exposure=False,
+        traffic=False,
     )

@@ -31,6 +31,7 @@ from hgs_nerfstudio.stored.recording_json import encode_recording
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.street import Look, Street
+from hgs_nerfstudio.traffic.actor import Actor
 
 SUFFIX, KIND, FORMAT_VERSION = ".hgs", "hybrid-gs street", 1
 MANIFEST, RECORDING, ENHANCER = "street.json", "recording.json", "enhancer.safetensors"
@@ -87,6 +88,7 @@ def _pictures(street: Street, index: int) -> dict[str, bytes]:
 
 def write_pack(path: Path, street: Street, enhancer: EnhancerConfig, network: Enhancer | None) -> None:
     """`network` is the enhancer as read, not yet prepared for a device. With None, the file holds only its name."""
+    actors = [actor.stored() for actor in street.actors]
     manifest = {
         "kind": KIND,
         "format_version": FORMAT_VERSION,
@@ -95,6 +97,7 @@ def write_pack(path: Path, street: Street, enhancer: EnhancerConfig, network: En
         "ground_cell": street.ground and street.ground.cell,
         "sensor_of": street.exposure and street.exposure.sensor_of,
         "keyframes": list(street.inverse_depths),
+        "actors": [{key: value for key, value in own.items() if not isinstance(value, Tensor)} for own in actors],
         "enhancer": {"model": None if network else enhancer.model, "precision": enhancer.precision},
         "network": network and weights.description_of(network),
     }
@@ -109,6 +112,9 @@ def write_pack(path: Path, street: Street, enhancer: EnhancerConfig, network: En
         add(RECORDING, encode_recording(street.recording), deflate=True)
         for name, values in _arrays(street):
             add(f"{name}.npy", _array_bytes(values), deflate=True)
+        for own in actors:
+            tensors = {key: value for key, value in own.items() if isinstance(value, Tensor)}
+            add(f"actors/{own['number']}.safetensors", encoded_tensors(tensors), deflate=True)
         for pictures in progress(pool.map(lambda index: _pictures(street, index), range(count)), "Packing", count):
             for name, content in pictures.items():
                 add(name, content)
@@ -207,6 +213,11 @@ class Pack:
         with ThreadPoolExecutor(4) as pool:
             return Gaussians(*pool.map(parameter, Gaussians._fields))
 
+    def _actor(self, names: dict) -> Actor:
+        return Actor.restored(
+            names | safetensors.torch.load(self._archive.read(f"actors/{names['number']}.safetensors"))
+        )
+
     def street(self, recording: Recording, device: torch.device, enhancer: EnhancerConfig | None = None) -> Street:
         """`enhancer` replaces the file's own."""
 
@@ -227,5 +238,8 @@ class Pack:
                 gains, shading = self._tensor("exposure/gains"), self._tensor("exposure/shading")
                 exposure = Exposure.restored(manifest["sensor_of"], gains, shading).to(device)
             depths = _DepthMaps(self, manifest["keyframes"])
+            actors = [self._actor(names).to(device) for names in manifest["actors"]]
         gaussians = Gaussians(*(values.to(device) for values in gaussians))
-        return Street(recording, gaussians, parts.to(device), ground, exposure, look, depths, self.photo, load_enhancer)
+        return Street(
+            recording, gaussians, parts.to(device), ground, exposure, look, depths, self.photo, load_enhancer, actors
+        )

@@ -20,6 +20,7 @@ from hgs_nerfstudio.stored.scene_files import recording_at
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.street import Look, Street
+from hgs_nerfstudio.traffic.actor import Actor
 
 State = Mapping[str, Any]
 """The pipeline's part of a checkpoint."""
@@ -82,4 +83,5 @@ def stored_street(
         extras["inverse_depths"],
         photo,
         load_enhancer,
+        [Actor.restored(stored).to(device) for stored in extras.get("actors", ())],
     )

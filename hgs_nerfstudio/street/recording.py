@@ -10,6 +10,7 @@ from hgs_nerfstudio.geometry.world import Similarity, scaling
 from hgs_nerfstudio.scene.frame import cameras_of
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.street.corrections import Adjustment, PoseCorrections
+from hgs_nerfstudio.traffic.clock import with_times
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Recording:
     def of(scene: Scene, to_nerfstudio: Similarity, nerfstudio_unit: float) -> "Recording":
         """From a scene in the dataset's frame."""
         from_dataset = to_nerfstudio.scaled(nerfstudio_unit)
-        in_metres = replace(scene.transformed(from_dataset), metres_per_unit=1.0)
+        in_metres = with_times(replace(scene.transformed(from_dataset), metres_per_unit=1.0))
         return Recording(in_metres, from_dataset, nerfstudio_unit, Adjustment())
 
     def adjusted(self, keyframes: list[int], poses: np.ndarray) -> "Recording":

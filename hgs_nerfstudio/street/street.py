@@ -1,6 +1,6 @@
 """Gaussians, ground, sky, exposure, reference photographs and an enhancer, as one object that renders."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from hgs_nerfstudio.splats.start import is_invented
 from hgs_nerfstudio.street.confidence import GRID_WIDTH, WITNESS_OFFSETS, confidence_map
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
+from hgs_nerfstudio.traffic.actor import Actor
 
 # In metres. Nothing nearer than NEAR is drawn, and a depth of FAR or more is the sky's.
 NEAR, FAR = 0.2, 1000.0
@@ -59,6 +60,8 @@ class SplatRender(NamedTuple):
     """[H, W] metres along the camera's axis; FAR or more for the sky. An empty pixel is as far as the furthest other"""
     opacity: Tensor
     """[H, W]"""
+    exposure: Tensor
+    """[H, W, 3] the factors that are in its colours"""
 
 
 def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground) -> Tensor:
@@ -87,6 +90,8 @@ class Street:
     photo: Callable[[int], Photo]
     """A training frame's photograph, by its index. It may have more pixels than the frame's camera."""
     load_enhancer: Callable[[], Enhancer | None]
+    actors: Sequence[Actor] = ()
+    """Its traffic. Nothing here draws them: see `picture.py`."""
 
     @property
     def device(self) -> torch.device:
@@ -107,24 +112,25 @@ class Street:
             self.gaussians, camera, Settings(look.sh_degree, NEAR, look.antialiased, look.inverse_depth, absgrad), pose
         )
 
-    def colour(self, raster: Raster, camera: Camera, background: Tensor) -> Tensor:
-        """[H, W, 3] as the nearest training frames were exposed, not yet clipped."""
-        rgb = torch.addcmul(raster.rgb, 1 - raster.alpha, background)
+    def exposure_of(self, camera: Camera) -> Tensor:
+        """[H, W, 3] factors, as the nearest training frames were exposed."""
         if self.exposure is None:
-            return rgb
-        return rgb * self.exposure(self.recording.pose_index.weights(camera.pose), *camera.size)
+            return torch.ones(3, device=self.device).expand(camera.height, camera.width, 3)
+        return self.exposure(self.recording.pose_index.weights(camera.pose), *camera.size)
+
+    def depth_of(self, composited: Tensor, opacity: Tensor, camera: Camera) -> Tensor:
+        """[H, W] metres from a raster's planes; 0 where there is nothing."""
+        depth = (opacity / composited if self.look.inverse_depth else composited / opacity).nan_to_num(0, 0)
+        return depth if self.ground is None else _exact_on_road(depth, camera, self.ground)
 
     @torch.no_grad()
     def render(self, camera: Camera) -> SplatRender:
         """It changes nothing in the street, so a viewer may interrupt it anywhere."""
-        raster = self.rasterize(camera)
-        rgb = self.colour(raster, camera, raster.rgb.new_tensor(self.look.background)).clamp_(0, 1)
-        opacity, composited = raster.alpha[..., 0], raster.depth[..., 0]
-        depth = (opacity / composited if self.look.inverse_depth else composited / opacity).nan_to_num(0, 0)
-        if self.ground is not None:
-            depth = _exact_on_road(depth, camera, self.ground)
+        raster, exposure = self.rasterize(camera), self.exposure_of(camera)
+        rgb = (raster.over(raster.rgb.new_tensor(self.look.background)) * exposure).clamp_(0, 1)
+        depth = self.depth_of(raster.depth[..., 0], raster.alpha[..., 0], camera)
         furthest = depth.max().clamp(min=self.recording.nerfstudio_unit)
-        return SplatRender(rgb, depth.where(depth > 0, furthest), opacity)
+        return SplatRender(rgb, depth.where(depth > 0, furthest), raster.alpha[..., 0], exposure)
 
     def view(self, camera: Camera) -> View:
         """A render, as enhancers take it."""

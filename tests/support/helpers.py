@@ -20,6 +20,7 @@ SMALL_OPTIONS = {
     "pipeline.seed.max-features": 800,
     "pipeline.model.max-gaussians": 70_000,
     "pipeline.refinement.max-views": 6,
+    "pipeline.model.street.traffic": False,
 }
 ROOT = Path(__file__).parents[2]
 
