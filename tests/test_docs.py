@@ -12,7 +12,7 @@ from tests.support.footage import drive, write_footage
 from tests.support.helpers import ROOT, SMALL_OPTIONS, files_below, hgs, needs_program
 from tests.support.tiny_detector import SAM
 
-PAGES = ["video", "scenes", "method", "rendering", "enhancers", "clusters"]
+PAGES = ["video", "scenes", "method", "rendering", "traffic", "enhancers", "clusters"]
 
 
 def blocks(page, language):

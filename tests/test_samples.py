@@ -33,6 +33,7 @@ def test_a_stored_run_and_enhancer_render_as_they_did_and_train_on(name, tmp_pat
     run = Run(sample / "run", data=sample / "scene", enhancer=ENHANCER)
     assert len(run.frames("train")) == RUNS[name][0]
     assert largest_difference(run, name) < 2
+    assert run.actors == [] and run.render(run.frames("train")[0], enhance=False).labels == []
     folder = shutil.copytree(sample / "run", tmp_path / "run")
     ns_train("--load-dir", folder, "--data", sample / "scene")
     assert torch.load(Run(folder).file)["pipeline"]["_extra_state"]["format_version"] == 2

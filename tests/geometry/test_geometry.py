@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
 
+from hgs_nerfstudio.geometry.box import Box
 from hgs_nerfstudio.geometry.poses import PoseIndex, interpolate, pose_from
 from hgs_nerfstudio.geometry.quaternions import facing
 from hgs_nerfstudio.geometry.route import Route
@@ -83,3 +84,12 @@ def test_the_gap_from_a_bending_route_is_radial_even_past_its_end(radius, aside,
     route = Route(*on_circle(np.arange(0, 21, 4.0), radius))
     assert route.gap(*on_circle(9.7, radius + aside)).aside == pytest.approx(abs(aside), abs=0.05)
     assert route.gap(*on_circle(20 + min(beyond, radius / 3), radius)).aside < 1e-3
+
+
+@given(poses, st.floats(0.2, 3))
+def test_a_boxs_window_holds_all_of_it_that_is_in_view(pose, length):
+    box = Box(pose, np.array([length, 1, 0.5]))
+    inside = (np.random.default_rng(0).uniform(-0.5, 0.5, (2000, 3)) * box.size) @ pose[:3, :3].T + box.centre
+    pixels, depths = (part.numpy() for part in LENS.project(torch.from_numpy(inside)))
+    seen = pixels[(depths > 0.05) & (pixels > 0).all(1) & (pixels < LENS.size).all(1)]
+    assert not len(seen) or box.window(LENS).contains(seen).all()

@@ -1,4 +1,8 @@
+import torch
+
 from hgs_nerfstudio import Offset
+from hgs_nerfstudio.geometry.ground import Ground
+from hgs_nerfstudio.synthetic.terrain import ground_height
 from hgs_nerfstudio.synthetic.capture import build_street
 from tests.support.helpers import SMALL_STREET
 
@@ -11,3 +15,8 @@ OFFSETS = {
     Offset(pitch=5): ([0, 0, 0], [0, -5, 0]),
     Offset(yaw=6): ([0, 0, 0], [0, 0, -6]),
 }
+
+
+def true_ground():
+    heights = [[ground_height(TRUTH.terrain, x, y) for y in range(-30, 31)] for x in range(-30, 131)]
+    return Ground(torch.tensor(heights), torch.eye(3), torch.tensor([-30.0, -30, 0]), 1.0)
