@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -22,12 +22,14 @@ from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.runtime.outputs import one_output
-from hgs_nerfstudio.scene.frame import Frame, cameras_of
+from hgs_nerfstudio.scene.frame import Frame, cameras_of, instants_of
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.stored.opening import open_street
 from hgs_nerfstudio.stored.pack import write_pack
-from hgs_nerfstudio.street.picture import Traffic
-from hgs_nerfstudio.street.street import FAR
+from hgs_nerfstudio.street.picture import picture_of, picture_through
+from hgs_nerfstudio.sensors.lidar import Lidar, Scan
+from hgs_nerfstudio.sensors.optics import fan_of
+from hgs_nerfstudio.sensors.camera import RigCamera
 from hgs_nerfstudio.traffic.actor import Actor
 from hgs_nerfstudio.traffic.clock import clock_offsets
 from hgs_nerfstudio.traffic.labels import Label, labels_of
@@ -35,8 +37,6 @@ from hgs_nerfstudio.traffic.scenario import Edit, read_scenario
 from hgs_nerfstudio.traffic.trajectory import FOREVER
 
 Split = Literal["test", "val", "train"]
-# A pixel that is less opaque than this has no depth.
-MIN_OPACITY = 0.5
 
 
 class Rendering(NamedTuple):
@@ -47,12 +47,14 @@ class Rendering(NamedTuple):
     rgb_raw: np.ndarray
     """[H, W, 3] the splat render"""
     depth: np.ndarray
-    """[H, W] metres along the camera's axis; 0 for sky and where there is nothing"""
+    """[H, W] metres along the camera's axis, or a fisheye's ray; 0 for sky and where there is nothing"""
     opacity: np.ndarray
     confidence: np.ndarray
-    """[H, W] from 0 to 1: how well the recording saw what this pixel shows"""
+    """[H, W] from 0 to 1: how far this pixel can be trusted"""
     instances: np.ndarray
     """[H, W] int32: the number of the actor in each pixel, or 0"""
+    classes: np.ndarray
+    """[H, W] uint8: each pixel's PixelClass"""
     labels: list[Label]
     """In the dataset's frame."""
 
@@ -61,6 +63,12 @@ def _read_with_nerfstudio(manager_options: SimpleNamespace) -> Scene:
     from hgs_nerfstudio.plugin.stock_scene import read_by_stored_options
 
     return read_by_stored_options(manager_options)
+
+
+def _time(frame: Frame | None, asked: float | None) -> float | None:
+    if asked is not None and not abs(asked) < FOREVER:
+        raise HgsError(f"The time is {asked}. Give seconds from the first training frame, such as a frame's `time`.")
+    return frame.time if frame is not None and asked is None else asked
 
 
 class Run:
@@ -96,10 +104,10 @@ class Run:
         return [frame.transformed(self._to_dataset) for frame in (scene.train if split == "train" else scene.targets)]
 
     def read_frames(self, path: str | Path) -> list[Frame]:
-        """Every frame of a transforms.json or a scene in the dataset's frame. Their images need not exist."""
+        """Every frame of a transforms.json or a scene in the dataset's frame. They keep their lenses, and need no images."""
         from hgs_nerfstudio.scene.reader import read_layout
 
-        frames = read_layout(Path(path)).frames
+        frames = [frame.through_its_lens() for frame in read_layout(Path(path)).frames]
         offset = next(iter(clock_offsets(self.street.recording.scene.train).values()))
         # Only a timestamp that the file states says which traffic is meant.
         times = (frame.timestamp + offset for frame in frames)
@@ -125,10 +133,23 @@ class Run:
             frames = self._with_vehicles(frames)
         return [frame.transformed(self._to_street).moved(offset).transformed(self._to_dataset) for frame in frames]
 
+    def rigged(self, frames: Iterable[Frame], cameras: Mapping[str, RigCamera]) -> list[Frame]:
+        """What these cameras take on the frames' vehicle, at each instant of its front camera."""
+        instants = [frame.transformed(self._to_street) for frame in instants_of(frames)]
+        taken = (camera.frame(name, instant) for name, camera in cameras.items() for instant in instants)
+        return [frame.transformed(self._to_dataset) for frame in taken]
+
     @property
     def actors(self) -> list[Actor]:
         """Their trajectories are in the dataset's frame, and their sizes and Gaussians in metres."""
         return [replace(own, trajectory=own.trajectory.transformed(self._to_dataset)) for own in self.street.actors]
+
+    def with_actors(self, actors: Sequence[Actor]) -> "Run":
+        """They are in the street's frame."""
+        run = copy.copy(self)
+        run.street = copy.copy(self.street)
+        run.street.actors = actors
+        return run
 
     def with_scenario(self, scenario: str | Path | Sequence[Edit]) -> "Run":
         """The same street with other traffic, from a YAML file or a list of edits. This run stays as it is."""
@@ -140,37 +161,32 @@ class Run:
         sources = cache(Run)
         stage = Stage(self.street.recording.scene.train, self.street.ground)
         actors = edited(self.street.actors, edits, stage, lambda path: sources(path).street.actors)
-        run = copy.copy(self)
-        run.street = copy.copy(self.street)
-        run.street.actors = actors
+        run = self.with_actors(actors)
         brought_in = [sources(Path(edit.source)).fingerprint(enhance=False) for edit in edits if edit.source]
         run._scenario = storage.digest(self._scenario, edits, brought_in)
         return run
 
     def render(self, camera: Camera | Frame, enhance: bool = True, time: float | None = None) -> Rendering:
         """With the traffic of `time`, in seconds from the first training frame, or none. A frame brings its own."""
-        if isinstance(camera, Frame):
-            return self.render(camera.camera, enhance, camera.time if time is None else time)
-        images.check_size(camera.size, "The camera")
-        if fault := camera.fault():
+        frame, pinhole = (camera, camera.camera) if isinstance(camera, Frame) else (None, camera)
+        images.check_size(pinhole.size, "The camera")
+        if fault := pinhole.fault():
             raise HgsError(f"The camera {fault}. A pose is a rigid 4×4 matrix from camera to world, row by row.")
-        if time is not None and not abs(time) < FOREVER:
-            raise HgsError(f"The time is {time}. Give seconds from the first training frame, such as a frame's `time`.")
-        street, view = self.street, self._to_street.camera(camera)
-        empty = street.render(view)
-        traffic = Traffic(street, view, time, empty)
-        splats = traffic.render()
-        parts = (
-            traffic.over(street.enhance(view, empty)) if enhance else splats.rgb,
-            splats.rgb,
-            splats.depth.where((splats.depth < FAR) & (splats.opacity > MIN_OPACITY), 0),
-            splats.opacity,
-            traffic.confidence(street.confidence(view, empty)),
-            traffic.instances(),
-        )
-        pictures = [part.cpu().numpy() for part in parts]
-        labels = [label.transformed(self._to_dataset) for label in labels_of(traffic.drawn, pictures[-1], time or 0)]
-        return Rendering._make([*pictures, labels])
+        time, view, finish = _time(frame, time), self._to_street.camera(pinhole), self.street.enhance if enhance else None
+        if frame is not None and frame.is_distorted:
+            picture = picture_through(self.street, fan_of(frame), view.pose, time, finish)
+        else:
+            picture = picture_of(self.street, view, time, finish)
+        maps = picture._replace(depth=picture.surface_depth())[:-1]
+        arrays = Rendering._make([*(values.cpu().numpy() for values in maps), []])
+        labels = labels_of(picture.outlines, arrays.instances, time or 0)
+        return arrays._replace(labels=[label.transformed(self._to_dataset) for label in labels])
+
+    def scan(self, frame: Frame, lidar: Lidar | None = None, time: float | None = None) -> Scan:
+        """A sweep from the frame's vehicle, with the traffic of its time unless another is given."""
+        (placed,) = self._with_vehicles([frame]) if math.isnan(frame.vehicle.travelled) else [frame]
+        scan = (lidar or Lidar()).scan(self.street, self._to_street.pose(placed.vehicle.pose), _time(frame, time))
+        return scan._replace(pose=self._to_dataset.pose(scan.pose))
 
     def gaussians(self) -> Gaussians:
         """In the dataset's frame."""

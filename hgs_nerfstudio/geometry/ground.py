@@ -29,12 +29,20 @@ class Ground(NamedTuple):
     def stored(self) -> dict:
         return self.to(torch.device("cpu"))._asdict()
 
+    def look_up(self, values: Tensor, points: Tensor) -> Tensor:
+        """[X, Y] values, blended beneath [..., 3] world points; NaN off the grid."""
+        to_grid = self.axes[:2].T * (2 / self.cell / (floats(self.heights.shape, points.device) - 1))
+        grid = ((points.reshape(-1, 3) - self.origin) @ to_grid).nan_to_num_() - 1
+        found = F.grid_sample(values.T[None, None], grid[None, None], padding_mode="border", align_corners=True)
+        return found.view(points.shape[:-1])
+
+    def laid_out(self, values: Tensor) -> Tensor:
+        """[X, Y] from a value for each of its nodes."""
+        return self.heights.index_put((self.heights.isfinite(),), values)
+
     def height_above(self, points: Tensor) -> Tensor:
         """For [..., 3] world points; NaN off the grid."""
-        local = (points.reshape(-1, 3) - self.origin) @ (self.axes.T / self.cell)
-        grid = local[:, :2].nan_to_num() * (2 / (floats(self.heights.shape, local.device) - 1)) - 1
-        below = F.grid_sample(self.heights.T[None, None], grid[None, None], padding_mode="border", align_corners=True)
-        return ((local[:, 2] - below.flatten()) * self.cell).view(points.shape[:-1])
+        return (points - self.origin) @ self.axes[2] - self.look_up(self.heights, points) * self.cell
 
     def nodes(self) -> Tensor:
         """[N, 3] in the world, for each height that it has."""

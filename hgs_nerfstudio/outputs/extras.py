@@ -1,6 +1,7 @@
 """What to write beside the pictures."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from hgs_nerfstudio.errors import HgsError
 
@@ -13,10 +14,14 @@ class Extras:
     """Write opacity/NAME.png."""
     confidence: bool = False
     """Write confidence/NAME.png."""
+    classes: bool = False
+    """Write classes/NAME.png: 0 for sky, 1 for road, 2 for static, 3 for an actor and 4 for invented."""
     instances: bool = False
     """Write instances/NAME.png: 16-bit, with the number of the actor in each pixel, or 0."""
     labels: bool = False
     """Write labels/NAME.json: each actor's 3D box, velocity, visibility and 2D box."""
+    lidar: Literal["bin", "ply"] | None = None
+    """Write lidar/SENSOR/NAME in this format, from the rig's lidars, or else from one of 64 beams."""
     video: bool = False
     """Write an MP4 for each traversal and camera."""
     scene: bool = False

@@ -1,7 +1,7 @@
 """A folder of renders. A stopped command continues, and nothing is left there that belongs to earlier pictures."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,10 +17,12 @@ from hgs_nerfstudio.run import Rendering, Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.outputs import Outputs
-from hgs_nerfstudio.scene.frame import Frame, series_of
+from hgs_nerfstudio.scene.frame import Frame, instants_of, series_of
+from hgs_nerfstudio.scene.clouds import write_ply
+from hgs_nerfstudio.sensors.lidar import Lidar, Scan
 from hgs_nerfstudio.scene.layouts import transforms
 
-MAP_SUFFIXES = {"depth": ".npy", "opacity": ".png", "confidence": ".png", "instances": ".png", "labels": ".json"}
+MAP_SUFFIXES = {"depth": ".npy", "opacity": ".png", "confidence": ".png", "classes": ".png", "instances": ".png", "labels": ".json"}
 
 
 @dataclass
@@ -30,6 +32,7 @@ class _Layout:
     folder: Path
     frames: Sequence[Frame]
     extras: Extras
+    lidars: Mapping[str, Lidar]
 
     def picture(self, frame: Frame) -> Path:
         return self.folder / f"{frame.stem}.png"
@@ -40,6 +43,15 @@ class _Layout:
 
     def files_of(self, frame: Frame) -> list[Path]:
         return [self.picture(frame), *self.maps(frame).values()]
+
+    def sweeps(self) -> dict[Path, tuple[Frame, Lidar]]:
+        """Each is named as the front camera's picture of its instant."""
+        lidars = self.lidars or ({"top": Lidar()} if self.extras.lidar else {})
+        return {
+            self.folder / "lidar" / name / f"{frame.stem}.{self.extras.lidar or 'bin'}": (frame, lidar)
+            for name, lidar in lidars.items()
+            for frame in instants_of(self.frames)
+        }
 
     def videos(self) -> dict[Path, list[Path]]:
         """Each with its pictures."""
@@ -59,7 +71,10 @@ class _Layout:
     def plan(self, fingerprint: str) -> dict[Path, str | None]:
         plan: dict[Path, str | None] = {}
         for frame in self.frames:
-            plan |= dict.fromkeys(self.files_of(frame), storage.digest(fingerprint, frame.camera.to_dict(), frame.time))
+            view = frame.camera.to_dict(), frame.time, frame.is_distorted and frame.lens
+            plan |= dict.fromkeys(self.files_of(frame), storage.digest(fingerprint, view))
+        for path, (frame, lidar) in self.sweeps().items():
+            plan[path] = storage.digest(fingerprint, frame.vehicle.pose.tolist(), frame.time, repr(lidar))
         for path, pictures in self.videos().items():
             plan[path] = storage.digest([plan[picture] for picture in pictures], self.extras.fps)
         return plan | ({self.description: None} if self.extras.scene else {})
@@ -70,6 +85,8 @@ def _write_map(path: Path, kind: str, frame: Frame, rendering: Rendering) -> Non
         np.save(path, rendering.depth)
     elif kind == "labels":
         path.write_text(describe_labels(rendering.labels, frame.time), encoding="utf-8")
+    elif kind == "classes":
+        path.write_bytes(images.encoded(rendering.classes, ".png"))
     elif kind == "instances":
         path.write_bytes(images.encoded(rendering.instances.astype(np.uint16), ".png"))
     else:
@@ -99,6 +116,22 @@ def _render_frames(run: Run, layout: _Layout, outputs: Outputs, enhance: bool) -
             writing.result()
 
 
+def _write_sweep(path: Path, scan: Scan, is_ply: bool) -> None:
+    points, has_returned = scan.points(), scan.ranges > 0
+    if is_ply:
+        others = {"class": scan.classes, "confidence": scan.confidence}
+        write_ply(path, {"x y z intensity": points} | {name: own[has_returned][:, None] for name, own in others.items()})
+    else:
+        path.write_bytes(points.tobytes())
+
+
+def _scan_frames(run: Run, layout: _Layout, outputs: Outputs) -> None:
+    todo = [(path, *source) for path, source in layout.sweeps().items() if not outputs.is_current(path)]
+    for path, frame, lidar in progress(todo, "Scanning") if todo else ():
+        with outputs.writing(path, describes=[layout.picture(frame)]) as draft:
+            _write_sweep(draft, run.scan(frame, lidar), path.suffix == ".ply")
+
+
 def _describe(layout: _Layout, metres_per_unit: float) -> str:
     def map_paths(frame: Frame) -> dict[str, str]:
         maps = layout.maps(frame).items()
@@ -116,11 +149,12 @@ def render_folder(
     extras: Extras,
     overwrite: bool = False,
     inputs: Iterable[Path] = (),
+    lidars: Mapping[str, Lidar] | None = None,
 ) -> None:
     """`inputs` are files besides the run's that the frames came from."""
     if not frames:
         raise HgsError("The run has no targets. Render its training cameras with --split train, moved if you like.")
-    layout = _Layout(folder, frames, extras)
+    layout = _Layout(folder, frames, extras, lidars or {})
     with storage.owning(folder):
         outputs = Outputs(folder, layout.plan(run.fingerprint(enhance)), overwrite, [*run.inputs, *inputs])
         if enhance:
@@ -128,6 +162,7 @@ def render_folder(
             _ = run.street.enhancer
         outputs.discard_outdated_companions()
         _render_frames(run, layout, outputs, enhance)
+        _scan_frames(run, layout, outputs)
         for path, pictures in layout.videos().items():
             if not outputs.is_current(path):
                 with outputs.writing(path, describes=pictures) as draft:

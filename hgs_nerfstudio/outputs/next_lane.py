@@ -15,7 +15,7 @@ from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.outputs import one_output
-from hgs_nerfstudio.scene.frame import Frame, cameras_of, series_of
+from hgs_nerfstudio.scene.frame import Frame, cameras_of, front_series
 from hgs_nerfstudio.splats.start import Part
 from hgs_nerfstudio.street.street import Street
 
@@ -27,15 +27,6 @@ LANE, ASIDE = 3.5, np.array([2.5, 3.5, 4.5, 5.5])
 # A place is road if its colour is this close to the lane's, and fewer than CROWD solid objects are within REACH of a
 # car's middle there, MIDDLE above the ground.
 SAME_COLOUR, CROWD, REACH, MIDDLE = 0.08, 5, 0.6, 0.8
-
-
-def front_series(frames: Sequence[Frame]) -> list[Frame]:
-    """Of the camera that looks most nearly ahead, on its longest traversal."""
-
-    def merit(series: list[Frame]) -> tuple[float, int]:
-        return round(float(series[0].camera.rotation[:, 2] @ series[0].vehicle.heading), 1), len(series)
-
-    return max(series_of(frames).values(), key=merit)
 
 
 def roomier_side(street: Street) -> int:

@@ -8,9 +8,11 @@ from nerfstudio.cameras.cameras import Cameras, CameraType
 
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera, flip_axes
+from hgs_nerfstudio.geometry.fan import Fan
 
 # nerfstudio's own `times` cannot say "none", and its viewer sets them to 0 unasked.
 TIME = "street_time"
+FROM_ONE_POINT = (CameraType.PERSPECTIVE, CameraType.FISHEYE, CameraType.EQUIRECTANGULAR)
 
 
 def to_nerfstudio_cameras(cameras: Sequence[Camera], times: Sequence[float | None] | None = None) -> Cameras:
@@ -27,8 +29,6 @@ def to_nerfstudio_cameras(cameras: Sequence[Camera], times: Sequence[float | Non
 
 def from_nerfstudio_camera(camera: Cameras) -> Camera:
     """The pinhole of a single camera."""
-    if camera.camera_type.item() not in (CameraType.PERSPECTIVE.value, CameraType.FISHEYE.value):
-        raise HgsError(f"{CameraType(camera.camera_type.item()).name} cameras are not supported. Use perspective ones.")
     pose = flip_axes(camera.camera_to_worlds.reshape(-1, 4)[:3])
     lens = camera.fx, camera.fy, camera.cx, camera.cy, camera.width, camera.height
     return Camera(pose, *(value.item() for value in lens))
@@ -38,3 +38,18 @@ def time_of(camera: Cameras) -> float | None:
     """Of a single camera that is one of the street's own frames."""
     time = float((camera.metadata or {}).get(TIME, np.nan))
     return None if np.isnan(time) else time
+
+
+def fan_of(camera: Cameras) -> Fan | None:
+    """A single camera's rays, as nerfstudio casts them. None if it is a plain pinhole."""
+    kind = CameraType(camera.camera_type.item())
+    if kind not in FROM_ONE_POINT:
+        raise HgsError(f"{kind.name} cameras are not supported. Use perspective, fisheye or equirectangular ones.")
+    is_distorted = camera.distortion_params is not None and camera.distortion_params.any()
+    if kind == CameraType.PERSPECTIVE and not is_distorted:
+        return None
+    pinhole = from_nerfstudio_camera(camera)
+    directions = camera.reshape((1,)).generate_rays(0).directions.double().cpu().numpy() @ pinhole.rotation
+    if kind == CameraType.PERSPECTIVE:
+        directions /= directions[..., 2:]
+    return Fan(directions, pinhole.width / (2 * np.pi) if kind == CameraType.EQUIRECTANGULAR else pinhole.fx)

@@ -20,7 +20,7 @@ from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.imaging import losses
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
-from hgs_nerfstudio.plugin.cameras import from_nerfstudio_camera, time_of
+from hgs_nerfstudio.plugin.cameras import fan_of, from_nerfstudio_camera, time_of
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
@@ -30,7 +30,8 @@ from hgs_nerfstudio.splats import completion, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
 from hgs_nerfstudio.splats.start import Part
-from hgs_nerfstudio.street.picture import Traffic
+from hgs_nerfstudio.street.classes import CLASS_COLOURS
+from hgs_nerfstudio.street.picture import Picture, picture_of, picture_through
 from hgs_nerfstudio.street.street import FAR, Look, SplatRender, Street
 from hgs_nerfstudio.traffic.fitting import Shot, TrafficFit
 
@@ -55,9 +56,9 @@ class HybridModel(SplatfactoModel):
         self.step, self.total_steps, self.budget = 0, FULL_RUN, self.config.max_gaussians
         self.crop_box: OrientedBox | None = None
 
-    def adopt(self, street: Street, ledger: Ledger, carriageways: Sequence[Carriageway], traffic: TrafficFit) -> None:
+    def adopt(self, street: Street, ledger: Ledger, traffic: TrafficFit) -> None:
         """The street's Gaussians and exposure become this model's parameters, so it shows every step."""
-        self.street, self.exposure, self.carriageways = street, street.exposure, carriageways
+        self.street, self.exposure = street, street.exposure
         self.traffic, street.actors = traffic, traffic.actors()
         self.ledger = {name: values.to(self.device) for name, values in ledger.items()}
         self.background_color = torch.tensor(street.look.background)
@@ -68,6 +69,7 @@ class HybridModel(SplatfactoModel):
     def _share_parameters(self) -> None:
         """After the parameters have been replaced."""
         self.street.gaussians, self.street.parts = Gaussians(**self.gauss_params), self.ledger["parts"]
+        self.street.forget_copies()
         self._rates = priors.row_rates(self.ledger["parts"], self.ledger["reach"])
         # The rows that each step since the priors were last applied has changed. None stands for any.
         self._moved: list[Tensor] | None = None
@@ -79,7 +81,7 @@ class HybridModel(SplatfactoModel):
             "total_steps": self.total_steps,
             "ledger": self.ledger,
             "ground": street.ground and street.ground.stored(),
-            "carriageways": [carriageway.stored() for carriageway in self.carriageways],
+            "carriageways": [carriageway.stored() for carriageway in street.carriageways],
             "actors": [actor.stored() for actor in self.traffic.actors()],
             "traffic_fit": self.traffic.stored(),
             "inverse_depths": dict(street.inverse_depths),
@@ -164,9 +166,9 @@ class HybridModel(SplatfactoModel):
         is_inside = crop.within(self.means).flatten()
         gaussians = Gaussians(*(values[is_inside] for values in self.street.gaussians))
         look = self.street.look._replace(background=tuple(self.background_color.tolist()))
-        return replace(self.street, gaussians=gaussians, look=look)
+        return replace(self.street, gaussians=gaussians, parts=self.street.parts[is_inside], look=look, actors=())
 
-    def _outputs(self, render: SplatRender) -> Outputs:
+    def _outputs(self, render: SplatRender | Picture) -> Outputs:
         return {
             "rgb": render.rgb,
             "depth": render.depth[..., None] / self.street.recording.nerfstudio_unit,
@@ -184,11 +186,14 @@ class HybridModel(SplatfactoModel):
 
     @torch.no_grad()
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> Outputs:
-        view = self._in_metres(camera)
-        empty = self._cropped_street(obb_box).render(view)
-        traffic = Traffic(self.street, view, time_of(camera) if obb_box is None else None, empty)
-        render = traffic.render()
-        return self._outputs(render) | {"rgb": traffic.over(self.post_process(view, empty)), "rgb_raw": render.rgb}
+        street, view, time = self._cropped_street(obb_box), self._in_metres(camera), time_of(camera)
+        if (fan := fan_of(camera)) is None:
+            picture = picture_of(street, view, time, self.post_process)
+        else:
+            picture = picture_through(street, fan, view.pose, time, self.post_process)
+        colours = floats(CLASS_COLOURS, self.device)[picture.classes.long()] / 255
+        maps = {"rgb_raw": picture.rgb_raw, "confidence": picture.confidence[..., None], "classes": colours}
+        return self._outputs(picture) | maps
 
     def truth_for(self, rgb: Tensor, batch: dict) -> tuple[Tensor, Tensor | None]:
         """A batch's photograph and mask as floats, at the size of a render."""
@@ -259,10 +264,10 @@ class HybridModel(SplatfactoModel):
             priors.settle_paint(self.street.gaussians, self.ledger)
         if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
             self._apply_priors()
-        if step == self.total_steps - 1 and self.config.street.completion and self.carriageways:
+        if step == self.total_steps - 1 and self.config.street.completion and self.street.carriageways:
             cameras = cameras_of(self.street.recording.scene.train)
             completion.complete(
-                self.gauss_params, self.optimizers, self.ledger, self.carriageways, cameras, self.budget
+                self.gauss_params, self.optimizers, self.ledger, self.street.carriageways, cameras, self.budget
             )
             self._share_parameters()
 

@@ -33,6 +33,7 @@ from hgs_nerfstudio.splats.start import assemble, distance_to_cameras
 from hgs_nerfstudio.stored import checkpoints, runs
 from hgs_nerfstudio.stored.recording_json import encode_recording
 from hgs_nerfstudio.street.exposure import Exposure
+from hgs_nerfstudio.street.picture import picture_of
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.start import seed_in_metres
 from hgs_nerfstudio.street.street import Look, SplatRender, Street
@@ -110,10 +111,11 @@ class HybridPipeline(VanillaPipeline):
             survey.inverse_depths,
             partial(reference_photo, frames),
             self.load_enhancer,
+            carriageways=survey.carriageways,
         )
         reach = distance_to_cameras(gaussians.means, cameras_of(frames))
         ledger = Growth.initialize_state(parts, reach, paint=gaussians.features_dc.clone())
-        self.model.adopt(street, ledger, survey.carriageways, self._new_traffic(scene, recording, survey.ground))
+        self.model.adopt(street, ledger, self._new_traffic(scene, recording, survey.ground))
 
     def _new_traffic(self, scene: Scene, recording: Recording, ground: Ground | None) -> TrafficFit:
         """`scene` is in the dataset's frame."""
@@ -134,14 +136,13 @@ class HybridPipeline(VanillaPipeline):
         self.pseudo_views = pseudo_views.PseudoViews(**state[checkpoints.PIPELINE_EXTRAS]["pseudo_views"])
         photo = partial(reference_photo, manager.recording.scene.train)
         street = runs.stored_street(state, manager.recording, self.device, photo, self.load_enhancer)
-        carriageways = [Carriageway.restored(**stored) for stored in extras.get("carriageways", ())]
         traffic = TrafficFit([Learner.restored(stored, self.device) for stored in extras.get("traffic_fit", ())])
-        self.model.adopt(street, extras["ledger"], carriageways, traffic)
+        self.model.adopt(street, extras["ledger"], traffic)
 
     def compile_kernels(self) -> None:
         """The viewer interrupts renders by raising, which a compiler would not survive."""
         street = self.model.street
-        street.render(street.recording.scene.train[0].camera.resized(16, 16))
+        picture_of(street, street.recording.scene.train[0].camera.resized(16, 16), None)
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         with exit_on_error():
@@ -179,9 +180,9 @@ class HybridPipeline(VanillaPipeline):
             number, self._rounds.total, config.max_views, scene.train, scene.targets, index
         )
         for camera in progress(cameras, f"Refinement round {number} of {self._rounds.total}"):
-            render = street.render(camera)
-            keep = (street.confidence(camera, render) >= config.min_confidence).cpu().numpy()
-            self.pseudo_views.add(camera, images.to_bytes(street.enhance(camera, render)), keep)
+            picture = picture_of(street, camera, None, street.enhance)
+            keep = (picture.confidence >= config.min_confidence).cpu().numpy()
+            self.pseudo_views.add(camera, images.to_bytes(picture.rgb), keep)
         self.pseudo_views.rounds = number
         self.panel.draw_pseudo_views()
         say(f"Training goes on with {len(self.pseudo_views)} pseudo views.")

@@ -79,6 +79,15 @@ class Frame:
     vehicle: Vehicle = UNKNOWN_VEHICLE
     time: float | None = None
     """In a trained street: the seconds from its first training frame. None if its traffic was never recorded."""
+    keeps_lens: bool = False
+    """Whether it is rendered with its lens's distortion, and not as its pinhole."""
+
+    @property
+    def is_distorted(self) -> bool:
+        return self.keeps_lens and self.lens.distorts
+
+    def through_its_lens(self) -> "Frame":
+        return replace(self, keeps_lens=True)
 
     @property
     def stem(self) -> str:
@@ -202,3 +211,20 @@ def series_of(frames: Iterable[Frame]) -> dict[tuple[str, str], list[Frame]]:
     for frame in frames:
         series[frame.traversal, frame.sensor].append(frame)
     return {key: by_time(members) for key, members in series.items()}
+
+
+def front_series(frames: Iterable[Frame]) -> list[Frame]:
+    """Of the camera that looks most nearly ahead, on its longest traversal."""
+
+    def merit(series: list[Frame]) -> tuple[float, int]:
+        return round(float(series[0].camera.rotation[:, 2] @ series[0].vehicle.heading), 1), len(series)
+
+    return max(series_of(frames).values(), key=merit)
+
+
+def instants_of(frames: Iterable[Frame]) -> list[Frame]:
+    """The frames of each traversal's front camera."""
+    traversals = defaultdict(list)
+    for frame in frames:
+        traversals[frame.traversal].append(frame)
+    return [frame for own in traversals.values() for frame in front_series(own)]

@@ -30,8 +30,16 @@ class Lens(NamedTuple):
         return params[:4], params[4:]
 
     @property
+    def distortion(self) -> tuple[float, ...]:
+        return self._pinhole_and_distortion()[1]
+
+    @property
+    def is_fisheye(self) -> bool:
+        return "FISHEYE" in self.model
+
+    @property
     def distorts(self) -> bool:
-        return "FISHEYE" in self.model or any(self._pinhole_and_distortion()[1])
+        return self.is_fisheye or any(self.distortion)
 
     def pinhole(self, pose: np.ndarray) -> Camera:
         fx, fy, cx, cy = self._pinhole_and_distortion()[0]
@@ -43,7 +51,7 @@ class Lens(NamedTuple):
         return self._replace(params=(fx, fy, cx + 0.5, cy + 0.5, *distortion))
 
     def project(self, rays: np.ndarray) -> np.ndarray:
-        """[N, 3] directions of unit depth to [N, 2] pixels."""
+        """[N, 3] directions of unit depth to [N, 2] pixels. Brown's fisheye takes any, behind it too."""
         if self.model not in (BROWN, BROWN_FISHEYE):
             from hgs_nerfstudio.runtime.colmap import pycolmap
 
@@ -51,8 +59,8 @@ class Lens(NamedTuple):
         fx, fy, cx, cy, p1, p2, *radial = self.params
         x, y = rays[:, 0], rays[:, 1]
         if self.model == BROWN_FISHEYE:
-            tangents = np.maximum(np.hypot(x, y), 1e-12)
-            x, y = (value * np.arctan(tangents) / tangents for value in (x, y))
+            off_axis = np.maximum(np.hypot(x, y), 1e-12)
+            x, y = (value * np.arctan2(off_axis, rays[:, 2]) / off_axis for value in (x, y))
         squares = x * x + y * y
         stretch = np.polynomial.polynomial.polyval(squares, [1, *radial])
         bent_x = x * stretch + 2 * p1 * x * y + p2 * (squares + 2 * x * x)

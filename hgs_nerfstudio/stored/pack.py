@@ -19,6 +19,7 @@ from hgs_nerfstudio.enhancer import weights
 from hgs_nerfstudio.enhancer.config import EnhancerConfig
 from hgs_nerfstudio.enhancer.interface import Enhancer
 from hgs_nerfstudio.errors import HgsError, check_format, reading
+from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.raster.types import Gaussians
@@ -71,6 +72,8 @@ def _arrays(street: Street) -> Iterator[tuple[str, np.ndarray | Tensor]]:
     yield "gaussians/parts", street.parts
     if street.ground is not None:
         yield from ((f"ground/{name}", getattr(street.ground, name)) for name in ("heights", "axes", "origin"))
+    for number, carriageway in enumerate(street.carriageways):
+        yield from ((f"carriageways/{number}/{name}", values) for name, values in carriageway.stored().items())
     if street.exposure is not None:
         yield from ((f"exposure/{name}", values) for name, values in street.exposure.state_dict().items())
 
@@ -96,6 +99,7 @@ def write_pack(path: Path, street: Street, enhancer: EnhancerConfig, network: En
         "steps": STEPS,
         "ground_cell": street.ground and street.ground.cell,
         "sensor_of": street.exposure and street.exposure.sensor_of,
+        "carriageways": len(street.carriageways),
         "keyframes": list(street.inverse_depths),
         "actors": [{key: value for key, value in own.items() if not isinstance(value, Tensor)} for own in actors],
         "enhancer": {"model": None if network else enhancer.model, "precision": enhancer.precision},
@@ -218,6 +222,9 @@ class Pack:
             names | safetensors.torch.load(self._archive.read(f"actors/{names['number']}.safetensors"))
         )
 
+    def _carriageway(self, number: int) -> Carriageway:
+        return Carriageway.restored(*(self._tensor(f"carriageways/{number}/{name}") for name in ("line", "up", "edges")))
+
     def street(self, recording: Recording, device: torch.device, enhancer: EnhancerConfig | None = None) -> Street:
         """`enhancer` replaces the file's own."""
 
@@ -239,7 +246,8 @@ class Pack:
                 exposure = Exposure.restored(manifest["sensor_of"], gains, shading).to(device)
             depths = _DepthMaps(self, manifest["keyframes"])
             actors = [self._actor(names).to(device) for names in manifest["actors"]]
+            roads = list(map(self._carriageway, range(manifest["carriageways"])))
         gaussians = Gaussians(*(values.to(device) for values in gaussians))
         return Street(
-            recording, gaussians, parts.to(device), ground, exposure, look, depths, self.photo, load_enhancer, actors
+            recording, gaussians, parts.to(device), ground, exposure, look, depths, self.photo, load_enhancer, actors, roads
         )

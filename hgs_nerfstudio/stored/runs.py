@@ -9,6 +9,7 @@ import torch
 
 from hgs_nerfstudio.enhancer.interface import Enhancer
 from hgs_nerfstudio.errors import reading
+from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.scene import generated_masks, imported
@@ -84,4 +85,5 @@ def stored_street(
         photo,
         load_enhancer,
         [Actor.restored(stored).to(device) for stored in extras.get("actors", ())],
+        [Carriageway.restored(**stored) for stored in extras.get("carriageways", ())],
     )

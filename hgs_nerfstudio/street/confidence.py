@@ -1,37 +1,98 @@
-"""How well the recording saw what a new camera sees."""
+"""How far each pixel of a render can be trusted: whether the recording saw it, and the error to expect if it did."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.imaging.filters import pick_pixels, resample
+from hgs_nerfstudio.geometry.poses import pose_from
+from hgs_nerfstudio.geometry.vehicle import level_axes
+from hgs_nerfstudio.imaging.filters import blur, gaussian_taps, pick_pixels, ramp, resample
+from hgs_nerfstudio.street.street import SplatRender, Street
+from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witness
 
-# Training frames are sought this many metres ahead of the camera. Those behind it see the road at its wheels.
-WITNESS_OFFSETS = (0.0, -5.0, -12.0, -28.0, 8.0)
-GRID_WIDTH = 60
 # Seeing a surface from this many radians away costs a factor of e.
 ANGLE = 0.6
+# A point was hidden from a witness if it is this many times as far as what that saw.
+HIDDEN = 1.5
+# A point that was seen this well counts as wholly seen.
+WELL_SEEN = 0.3
+# The error to expect is these multiples of how the photographs disagree with the render, and of the texture that a new
+# view may misplace. That much of it halves the confidence.
+DISAGREEMENT, TEXTURE, HALVING = 1.0, 1.0, 0.08
+NEIGHBOURHOOD = gaussian_taps(1.5, 3)
+# In metres: a camera this near a training one is in the open, and one this near the ground is beneath it.
+BESIDE, LOWEST = 0.4, 0.05
+# A look at the camera's place takes in this many metres around it.
+PEEPHOLE = 0.1
 
 
-def confidence_map(
-    camera: Camera, depth: Tensor, opacity: Tensor, witnesses: Sequence[tuple[Camera, Tensor | None]]
-) -> Tensor:
-    """[H, W] from 0 to 1: high where a training frame saw that point, from a like direction, in as much detail.
+class Evidence(NamedTuple):
+    """[h, w] each"""
 
-    A witness is a training camera and, if known, its inverse depths, which tell what was hidden from it.
-    """
+    merit: Tensor
+    """1 where a witness saw the same point from the same direction in as much detail."""
+    disagreement: Tensor
+    texture: Tensor
+
+
+def _is_in_the_open(street: Street, position: np.ndarray, witnesses: Sequence[Witness]) -> bool:
+    """Whether it is above the ground, and could be seen from where some witness stood."""
+    if street.ground is not None and street.ground.height_above(street.ground.origin.new_tensor(position)) < LOWEST:
+        return False
+    for eye in (witness.camera.position for witness in witnesses):
+        distance = float(np.linalg.norm(position - eye))
+        if distance < BESIDE:
+            return True
+        # Any direction but its own serves as up.
+        axes = level_axes(position - eye, np.eye(3)[np.abs(position - eye).argmin()])
+        look = street.rasterize(Camera(pose_from(axes, eye), distance / PEEPHOLE, distance / PEEPHOLE, 1, 1, 2, 2))
+        depth = look.alpha / look.depth if street.look.inverse_depth else look.depth / look.alpha
+        if not (depth < distance).all():
+            return True
+    return False
+
+
+def _smoothed(plane: Tensor) -> Tensor:
+    sums = blur(torch.stack([plane, torch.ones_like(plane)], dim=-1), NEIGHBOURHOOD)
+    return sums[..., 0] / sums[..., 1]
+
+
+def evidence_for(camera: Camera, render: SplatRender, witnesses: Sequence[Witness]) -> Evidence:
+    """On the CPU."""
     coarse = camera.within(GRID_WIDTH)
-    depth = pick_pixels(depth, coarse.size).cpu()
-    points, directions = coarse.lift(depth), F.normalize(coarse.rays(), dim=-1)
-    best = torch.zeros_like(depth)
-    for witness, surface in witnesses:
-        surface = torch.zeros(1, 1) if surface is None else surface
-        found, distance, inside = witness.resized(*surface.shape[::-1]).look_up(surface, points)
-        cosine = (F.normalize(points - points.new_tensor(witness.position), dim=-1) * directions).sum(-1)
-        detail = (depth * (witness.fx / camera.fx) / distance).clamp(0, 1).sqrt()
-        merit = detail * torch.exp(-(2 - 2 * cosine).clamp(min=0).sqrt() / ANGLE)
-        best = torch.maximum(best, merit.where(inside & ~(found * distance > 1.5), 0))
-    return resample(best.to(opacity.device), camera.size) * opacity
+    grey = render.rgb[..., 1]
+    edges = F.pad(grey.diff(dim=0).abs(), (0, 0, 0, 1)) + F.pad(grey.diff(dim=1).abs(), (0, 1))
+    pooled = F.adaptive_avg_pool2d(torch.cat([render.rgb.permute(2, 0, 1), edges[None]]), coarse.size[::-1]).cpu()
+    depth, rays = pick_pixels(render.depth, coarse.size).cpu(), coarse.rays().permute(2, 0, 1).contiguous()
+    directions, merits, differences = rays / rays.square().sum(0).sqrt(), [], []
+    for witness in witnesses:
+        offsets = rays * depth + rays.new_tensor(camera.position - witness.camera.position)[:, None, None]
+        x, y, distance = torch.tensordot(rays.new_tensor(witness.camera.grid_matrix), offsets, 1)
+        places = torch.stack([x, y], dim=-1) / distance.clamp(min=1e-6)[..., None]
+        found = F.grid_sample(witness.planes[None].float(), places[None], padding_mode="border", align_corners=False)[0]
+        is_seen = (torch.maximum(x.abs(), y.abs()) < distance) & (found[4] * distance < HIDDEN)
+        cosine = (offsets * directions).sum(0) / offsets.square().sum(0).sqrt()
+        detail = (depth * (witness.camera.fx / camera.fx) / distance).clamp(0, 1).sqrt()
+        merit = found[3] * detail * torch.exp(-(2 - 2 * cosine).clamp(min=0).sqrt() / ANGLE)
+        merits.append(merit.where(is_seen, 0))
+        differences.append((found[:3] - pooled[:3]).abs().mean(0))
+    weights = torch.stack(merits)
+    disagreement = (weights * torch.stack(differences)).sum(0) / weights.sum(0).clamp(min=1e-6)
+    return Evidence(weights.amax(0), disagreement, pooled[3])
+
+
+@torch.no_grad()
+def confidence_of(street: Street, camera: Camera, render: SplatRender, invented: Tensor) -> Tensor:
+    """[H, W] from 0 to 1, for a render of the empty street."""
+    witnesses = street.witnesses.of(camera)
+    if not _is_in_the_open(street, camera.position, witnesses):
+        return torch.zeros_like(render.depth)
+    merit, disagreement, texture = evidence_for(camera, render, witnesses)
+    expected = _smoothed(DISAGREEMENT * disagreement + TEXTURE * texture)
+    trust = ramp(merit, 0, WELL_SEEN) * torch.exp2(-expected / HALVING)
+    return resample(trust.to(street.device), camera.size) * render.opacity * (1 - invented)

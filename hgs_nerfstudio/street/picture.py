@@ -1,47 +1,85 @@
-"""A render of the empty street, with the traffic of one instant over it.
+"""Everything that one sensor sees of a street at one instant."""
 
-The enhancer only ever sees the empty street, so it cannot paste in an actor from another instant.
-"""
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.geometry.poses import unit
-from hgs_nerfstudio.street.confidence import ANGLE
-from hgs_nerfstudio.street.street import SplatRender, Street
-from hgs_nerfstudio.traffic import drawing
-from hgs_nerfstudio.traffic.labels import COVERED, instance_map
+from hgs_nerfstudio.geometry.fan import Face, Fan
+from hgs_nerfstudio.street.classes import PixelClass, classes_of
+from hgs_nerfstudio.street.confidence import confidence_of
+from hgs_nerfstudio.street.overlay import Traffic
+from hgs_nerfstudio.street.street import FAR, SplatRender, Street
+from hgs_nerfstudio.traffic.actor import Actor
+
+Finish = Callable[[Camera, SplatRender], Tensor]
+"""Gives the colours of a render of the empty street, as by enhancing it."""
 
 
-class Traffic:
-    """Each method takes a picture of the empty street, and gives it with the actors."""
+class Picture(NamedTuple):
+    rgb: Tensor
+    rgb_raw: Tensor
+    depth: Tensor
+    """As a SplatRender's."""
+    opacity: Tensor
+    confidence: Tensor
+    instances: Tensor
+    classes: Tensor
+    outlines: dict[Actor, Tensor]
+    """[H, W] for each actor that may be in view: where it would be if nothing hid it"""
 
-    @torch.no_grad()
-    def __init__(self, street: Street, camera: Camera, time: float | None, empty: SplatRender) -> None:
-        self._camera, self._empty = camera, empty
-        self.drawn = [] if time is None else drawing.cutouts(street.actors, camera, time, empty.depth, empty.exposure)
+    def surface_depth(self) -> Tensor:
+        """0 for sky, and where there is nothing."""
+        return self.depth.where(self.classes != PixelClass.SKY, 0)
 
-    def over(self, rgb: Tensor) -> Tensor:
-        return drawing.with_actors(rgb, self.drawn).clamp_(0, 1) if self.drawn else rgb
 
-    def render(self) -> SplatRender:
-        depth, opacity = self._empty.depth.clone(), self._empty.opacity[..., None].clone()
-        for cutout in self.drawn:
-            window, is_covered = cutout.sighting.window, cutout.alpha * cutout.is_clear > COVERED
-            depth[window] = cutout.depth.where(is_covered, depth[window][..., None])[..., 0]
-            drawing.laid_over(opacity, cutout, cutout.alpha)
-        return self._empty._replace(rgb=self.over(self._empty.rgb), depth=depth, opacity=opacity[..., 0])
+@torch.no_grad()
+def picture_of(
+    street: Street, camera: Camera, time: float | None, finish: Finish | None = None, exposure: Tensor | None = None
+) -> Picture:
+    empty = street.render(camera, exposure)
+    traffic, invented = Traffic(street, camera, time, empty), street.invented(camera, empty)
+    splats, instances = traffic.render(), traffic.instances()
+    return Picture(
+        splats.rgb if finish is None else traffic.over(finish(camera, empty)),
+        splats.rgb,
+        splats.depth,
+        splats.opacity,
+        traffic.confidence(confidence_of(street, camera, empty, invented)),
+        instances,
+        classes_of(street, camera, empty, invented).masked_fill_(instances > 0, PixelClass.ACTOR),
+        traffic.outlines(),
+    )
 
-    def instances(self) -> Tensor:
-        return instance_map(self.drawn, self._empty.depth)
 
-    def confidence(self, streets: Tensor) -> Tensor:
-        """An actor's falls with the angle from the nearest side that was recorded."""
-        confidence = streets[..., None].clone()
-        for cutout in self.drawn:
-            actor, box, _ = cutout.sighting
-            angle = np.linalg.norm(actor.views - unit(box.local(self._camera.position)), axis=1).min()
-            drawing.laid_over(confidence, cutout, cutout.alpha * float(np.exp(-angle / ANGLE)))
-        return confidence[..., 0]
+@torch.no_grad()
+def picture_through(
+    street: Street, fan: Fan, pose: np.ndarray, time: float | None, finish: Finish | None = None
+) -> Picture:
+    """Depths are multiples of the fan's rays."""
+    cameras = [face.camera.at(pose @ face.camera.pose) for face in fan.faces]
+    # A camera's shading on each of several faces would show their seams.
+    exposure = street.exposure_of(cameras[0].at(pose)).mean((0, 1)) if len(cameras) > 1 else None
+    pictures = [picture_of(street, camera, time, finish, exposure) for camera in cameras]
+    pairs = list(zip(fan.faces, pictures, strict=True))
+
+    def joined(name: str, mode: str) -> Tensor:
+        return fan.joined([face.sample(getattr(picture, name), mode) for face, picture in pairs])
+
+    def outline(actor: Actor, face: Face, picture: Picture) -> Tensor:
+        return face.sample(picture.outlines.get(actor, torch.zeros_like(picture.classes, dtype=torch.bool)), "nearest")
+
+    actors = {actor for picture in pictures for actor in picture.outlines}
+    return Picture(
+        joined("rgb", "bicubic").clamp_(0, 1),
+        joined("rgb_raw", "bicubic").clamp_(0, 1),
+        fan.joined([face.sample_depth(picture.depth) for face, picture in pairs], FAR),
+        joined("opacity", "bilinear"),
+        joined("confidence", "bilinear"),
+        joined("instances", "nearest"),
+        joined("classes", "nearest"),
+        {actor: fan.joined([outline(actor, *pair) for pair in pairs]) for actor in actors},
+    )

@@ -13,13 +13,14 @@ from hgs_nerfstudio.enhancer.paint import with_paint_kept
 from hgs_nerfstudio.enhancer.references import ReferenceViews, choose_references
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.ground import MIN_DESCENT, Ground
-from hgs_nerfstudio.imaging.filters import resample
+from hgs_nerfstudio.imaging.filters import pick_pixels, resample
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
 from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
 from hgs_nerfstudio.splats.start import is_invented
-from hgs_nerfstudio.street.confidence import GRID_WIDTH, WITNESS_OFFSETS, confidence_map
+from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witnesses
+from hgs_nerfstudio.geometry.carriageway import Carriageway, beyond_all
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.traffic.actor import Actor
@@ -29,6 +30,10 @@ NEAR, FAR = 0.2, 1000.0
 # A depth that ends within ON_ROAD metres of the road is moved onto it, by at most this share of itself. The move fades
 # out by OFF_ROAD.
 ON_ROAD, OFF_ROAD, MAX_MOVE = 0.18, 0.3, 0.3
+# A pixel that is less opaque than this has no depth.
+MIN_OPACITY = 0.5
+# Something is hidden where the picture's depth is under this share of its own.
+HIDDEN_BELOW = 0.8
 # Training on random backgrounds leaves a street that is drawn over their mean.
 BACKGROUND_GREYS = {"random": 0.5, "black": 0.0, "white": 1.0}
 
@@ -63,6 +68,10 @@ class SplatRender(NamedTuple):
     exposure: Tensor
     """[H, W, 3] the factors that are in its colours"""
 
+    @property
+    def is_surface(self) -> Tensor:
+        return (self.depth < FAR) & (self.opacity > MIN_OPACITY)
+
 
 def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground) -> Tensor:
     """Splats are composited at the depth of their centres, nearest first, which puts a slanted surface too close."""
@@ -92,6 +101,7 @@ class Street:
     load_enhancer: Callable[[], Enhancer | None]
     actors: Sequence[Actor] = ()
     """Its traffic. Nothing here draws them: see `picture.py`."""
+    carriageways: Sequence[Carriageway] = ()
 
     @property
     def device(self) -> torch.device:
@@ -104,6 +114,10 @@ class Street:
     @cached_property
     def references(self) -> ReferenceViews:
         return ReferenceViews(self.recording.scene.train, self.photo, self.view, self.device)
+
+    @cached_property
+    def witnesses(self) -> Witnesses:
+        return Witnesses(self.recording, self.photo, self.inverse_depths)
 
     def rasterize(self, camera: Camera, pose: Tensor | None = None, absgrad: bool = True) -> Raster:
         """With gradients, for training. See `raster.rasterize`."""
@@ -124,9 +138,10 @@ class Street:
         return depth if self.ground is None else _exact_on_road(depth, camera, self.ground)
 
     @torch.no_grad()
-    def render(self, camera: Camera) -> SplatRender:
-        """It changes nothing in the street, so a viewer may interrupt it anywhere."""
-        raster, exposure = self.rasterize(camera), self.exposure_of(camera)
+    def render(self, camera: Camera, exposure: Tensor | None = None) -> SplatRender:
+        """[3] factors may replace the camera's exposure. It changes nothing, so a viewer may interrupt it anywhere."""
+        raster = self.rasterize(camera)
+        exposure = self.exposure_of(camera) if exposure is None else exposure.expand_as(raster.rgb)
         rgb = (raster.over(raster.rgb.new_tensor(self.look.background)) * exposure).clamp_(0, 1)
         depth = self.depth_of(raster.depth[..., 0], raster.alpha[..., 0], camera)
         furthest = depth.max().clamp(min=self.recording.nerfstudio_unit)
@@ -149,17 +164,31 @@ class Street:
         heights = self.ground.height_above(camera.lift(render.depth))
         return with_paint_kept(enhanced, render.rgb, heights, camera.fx).clamp_(max=1)
 
-    def confidence(self, camera: Camera, render: SplatRender) -> Tensor:
-        """[H, W] from 0 to 1: how well the recording saw what each pixel shows."""
-        train = self.recording.scene.train
-        chosen = choose_references(self.recording.pose_index, camera, WITNESS_OFFSETS)
-        witnesses = [(train[index].camera, self.inverse_depths.get(index)) for index in chosen]
-        real = render.opacity * (1 - resample(self.invented(camera.within(GRID_WIDTH)), camera.size))
-        return confidence_map(camera, render.depth, real, witnesses)
-
     @torch.no_grad()
-    def invented(self, camera: Camera) -> Tensor:
+    def invented(self, camera: Camera, render: SplatRender) -> Tensor:
         """[H, W] the share of each pixel that shows copies from elsewhere in the street."""
-        marks = (is_invented(self.parts).float()[:, None] - 0.5) / SH_DC
-        marked = self.gaussians._replace(features_dc=marks.expand(-1, 3).contiguous())
-        return rasterize(marked, camera, Settings(0, NEAR, self.look.antialiased)).rgb[..., 0].clamp(0, 1)
+        coarse = camera.within(GRID_WIDTH)
+        copies = rasterize(self._copies, coarse, Settings(0, NEAR, self.look.antialiased, inverse_depth=True))
+        is_in_front = (copies.depth / copies.alpha)[..., 0] * pick_pixels(render.depth, coarse.size) > HIDDEN_BELOW
+        return resample(copies.alpha[..., 0] * is_in_front, camera.size)
+
+    @cached_property
+    def _copies(self) -> Gaussians:
+        return Gaussians(*(values.detach()[is_invented(self.parts)] for values in self.gaussians))
+
+    def forget_copies(self) -> None:
+        """After the Gaussians have been replaced."""
+        vars(self).pop("_copies", None)
+
+    @cached_property
+    def _road_map(self) -> Tensor | None:
+        if self.ground is None or not self.carriageways:
+            return None
+        distances = beyond_all(self.carriageways, self.ground.nodes().cpu())
+        return self.ground.laid_out(distances.to(self.device))
+
+    def beyond_the_road(self, points: Tensor) -> Tensor:
+        """How far [..., 3] points are to the side of the carriageways; negative over one, and NaN where unknown."""
+        if self.ground is None or self._road_map is None:
+            return torch.full_like(points[..., 0], torch.nan)
+        return self.ground.look_up(self._road_map, points)

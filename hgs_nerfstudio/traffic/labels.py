@@ -1,14 +1,16 @@
 """What a picture shows of each actor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.box import Box
 from hgs_nerfstudio.geometry.world import Similarity
+from hgs_nerfstudio.traffic.actor import Actor
 from hgs_nerfstudio.traffic.drawing import Cutout
 
 # A pixel belongs to the nearest actor that covers this much of it.
@@ -40,15 +42,16 @@ def instance_map(drawn: Sequence[Cutout], like: Tensor) -> Tensor:
     return numbers
 
 
-def labels_of(drawn: Sequence[Cutout], instances: np.ndarray, time: float) -> list[Label]:
+def labels_of(outlines: Mapping[Actor, Tensor], instances: np.ndarray, time: float) -> list[Label]:
     """Of those whose outline is in the picture, by number."""
-    labels = []
-    for cutout in drawn:
-        (actor, box, window), outline = cutout.sighting, int((cutout.alpha > COVERED).sum())
-        if not outline:
+    labels, shown = [], np.bincount(instances.ravel(), minlength=1 + max((own.number for own in outlines), default=0))
+    for actor, outline in outlines.items():
+        if not (area := int(outline.count_nonzero())):
             continue
-        pixels = np.argwhere(instances[window] == actor.number)[:, ::-1] + [window.columns.start, window.rows.start]
-        rectangle = (*pixels.min(0).tolist(), *(pixels.max(0) + 1).tolist()) if len(pixels) else None
-        velocity = actor.trajectory.velocity_at(time)
-        labels.append(Label(actor.number, actor.kind, box, velocity, len(pixels) / outline, rectangle))
+        rectangle = None
+        if shown[actor.number]:
+            left, top, width, height = cv2.boundingRect((instances == actor.number).view(np.uint8))
+            rectangle = left, top, left + width, top + height
+        box, velocity = Box(actor.trajectory.pose_at(time), actor.size), actor.trajectory.velocity_at(time)
+        labels.append(Label(actor.number, actor.kind, box, velocity, int(shown[actor.number]) / area, rectangle))
     return sorted(labels, key=lambda label: label.number)

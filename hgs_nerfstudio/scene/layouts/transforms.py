@@ -15,7 +15,7 @@ from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.files import ImageFinder, read_json
 from hgs_nerfstudio.scene.frame import Frame, Mask
 from hgs_nerfstudio.scene.held_out import listed, split_by_lists
-from hgs_nerfstudio.scene.layouts.transforms_lens import lens_of
+from hgs_nerfstudio.scene.layouts.transforms_lens import lens_of, spelt
 from hgs_nerfstudio.scene.lens import checked_lens
 from hgs_nerfstudio.scene.names import as_seconds, clean_name, names_for
 from hgs_nerfstudio.scene.scene import CloudFile, Scene
@@ -128,7 +128,7 @@ def read(root: Path) -> Scene:
 
 
 def describe(frames: Sequence[Frame], metres_per_unit: float, extras: Sequence[dict]) -> str:
-    """The transforms.json of pinhole frames whose images lie at their names; `extras` adds to each one's entry."""
+    """The transforms.json of rendered frames whose images lie at their names; `extras` adds to each one's entry."""
 
     def entry(frame: Frame) -> dict:
         camera = frame.camera
@@ -144,7 +144,7 @@ def describe(frames: Sequence[Frame], metres_per_unit: float, extras: Sequence[d
             "traversal": frame.traversal,
             "camera": frame.sensor,
             "timestamp": frame.timestamp,
-        }
+        } | (spelt(frame.lens, frame.turns) if frame.is_distorted else {})
 
     entries = [entry(frame) | extra for frame, extra in zip(frames, extras, strict=True)]
     return json.dumps({"camera_model": "OPENCV", "metres_per_unit": metres_per_unit, "frames": entries}, indent=1)

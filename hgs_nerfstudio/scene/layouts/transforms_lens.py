@@ -4,12 +4,32 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.scene.lens import BROWN, BROWN_FISHEYE, Lens
 
 # The order of nerfstudio's distortion_params.
 DISTORTION_KEYS = ("k1", "k2", "k3", "k4", "p1", "p2")
 PLAIN_MODELS = ("OPENCV", "FULL_OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL", "PERSPECTIVE")
 FISHEYE_MODELS = ("OPENCV_FISHEYE", "FISHEYE", "RADIAL_FISHEYE", "SIMPLE_RADIAL_FISHEYE")
+_BROWNS = "p1 p2 k1 k2 k3 k4 k5 k6"
+# The coefficients of each model that this dialect can spell, in their order.
+COEFFICIENTS = {
+    BROWN: _BROWNS,
+    BROWN_FISHEYE: _BROWNS,
+    **dict.fromkeys(("OPENCV", "FULL_OPENCV"), "k1 k2 p1 p2 k3 k4 k5 k6"),
+    **dict.fromkeys(("SIMPLE_RADIAL", "RADIAL", *FISHEYE_MODELS, "SIMPLE_FISHEYE"), "k1 k2 k3 k4"),
+}
+
+
+def spelt(lens: Lens, turns: int) -> dict[str, Any]:
+    """Its model and coefficients, for its picture turned anticlockwise by so many quarters."""
+    if lens.model not in COEFFICIENTS:
+        raise HgsError(f"A {lens.model} lens cannot be rendered. Describe a radial or fisheye one like it in a rig.")
+    terms = dict(zip(COEFFICIENTS[lens.model].split(), lens.distortion, strict=False))
+    for _ in range(turns):
+        terms |= {"p1": -terms.get("p2", 0.0), "p2": terms.get("p1", 0.0)}
+    model = "OPENCV_FISHEYE" if lens.is_fisheye else "FULL_OPENCV" if lens.model == "FULL_OPENCV" else "OPENCV"
+    return {"camera_model": model} | terms
 
 
 def nerfstudio_lens(model: str, size: tuple[int, int], pinhole: Sequence[float], terms: Mapping[str, float]) -> Lens:

@@ -1,0 +1,1 @@
+"""What a simulated vehicle carries: lenses, lidars, and rigs of them."""

@@ -1,0 +1,32 @@
+"""What each pixel shows."""
+
+from enum import IntEnum
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.street.street import ON_ROAD, SplatRender, Street
+
+
+class PixelClass(IntEnum):
+    SKY = 0
+    """Also where there is nothing."""
+    ROAD = 1
+    STATIC = 2
+    ACTOR = 3
+    INVENTED = 4
+
+
+CLASS_COLOURS = np.array([[70, 130, 180], [128, 64, 128], [107, 142, 35], [220, 20, 60], [250, 170, 30]])
+
+
+def classes_of(street: Street, camera: Camera, empty: SplatRender, invented: Tensor) -> Tensor:
+    """[H, W] uint8, for a render of the empty street. Without a carriageway, all the ground is road."""
+    classes = torch.full_like(empty.depth, PixelClass.STATIC, dtype=torch.uint8)
+    if street.ground is not None:
+        points = camera.lift(empty.depth)
+        is_road = street.ground.height_above(points).abs() < ON_ROAD / 2
+        classes.masked_fill_(is_road & ~(street.beyond_the_road(points) > 0), PixelClass.ROAD)
+    return classes.masked_fill_(invented > 0.5, PixelClass.INVENTED).masked_fill_(~empty.is_surface, PixelClass.SKY)
