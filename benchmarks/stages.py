@@ -113,7 +113,7 @@ def training_step(bench: Bench, width: int, count: int, repeats: int) -> Timing:
         model.street.gaussians = in_metres._replace(means=in_metres.means.float())
         reach = start.distance_to_cameras(in_metres.means, cameras_of(recording.scene.train))
         ledger = Growth.initialize_state(torch.zeros_like(reach).byte(), reach, in_metres.features_dc)
-        model.adopt(model.street, ledger, [], TrafficFit([]))
+        model.adopt(model.street, ledger, TrafficFit([]))
         for name, optimizer in trainer.optimizers.optimizers.items():
             optimizer.param_groups[0]["params"] = trainer.pipeline.get_param_groups()[name]
         model.config.rasterize_mode = "classic"

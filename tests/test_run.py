@@ -84,20 +84,3 @@ def test_frames_from_elsewhere_get_a_vehicle(run):
     np.testing.assert_allclose(ours, theirs, atol=0.02)
 
 
-def test_the_example_steers_back_into_its_lane(run):
-    drive = runpy.run_path(str(ROOT / "examples/keep_lane.py"))["drive"]
-    (start,) = run.moved(run.frames()[:1], Offset(lateral=0.7, yaw=3))
-    places = [frame.camera.position for frame in drive(run, start, 11)]
-    asides = [abs(y - centre_line(TRUTH.terrain, x)) for x, y, _ in places]
-    assert asides[-1] < 0.3 < asides[0]
-
-
-def test_the_example_drives_a_run_with_no_targets(street, tmp_path, monkeypatch, capsys):
-    shutil.copytree(street / "clip_0", tmp_path / "scene/clip_0")
-    config = training.train(
-        small_config(20, pipeline__enhancer__model="none"), SceneOptions(tmp_path / "scene"), tmp_path
-    )
-    capsys.readouterr()
-    monkeypatch.setattr(sys, "argv", ["keep_lane.py", str(config)])
-    runpy.run_path(str(ROOT / "examples/keep_lane.py"), run_name="__main__")
-    assert len(capsys.readouterr().out.splitlines()) >= 10

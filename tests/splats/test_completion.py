@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from hgs_nerfstudio import Offset
+from hgs_nerfstudio import Offset, PixelClass
 from hgs_nerfstudio.splats.start import Part
 from hgs_nerfstudio.synthetic.terrain import LANE_WIDTH, centre_line, ground_height
 from tests.support.truth import TRUTH
@@ -15,7 +15,7 @@ def test_looking_back_from_the_start_shows_a_roadside_that_is_not_trusted(run):
     sides = np.s_[30:42, np.r_[:50, 142:192]]
     real, drawn = ((depth[sides] > 0) & (depth[sides] < 40) for depth in (TRUTH.render(back).depth, behind.depth))
     assert drawn.mean() > 0.5 * real.mean() > 0.2
-    invented = run.street.invented(run.street.recording.from_dataset.camera(back)).numpy()
+    invented = behind.classes == PixelClass.INVENTED
     assert invented[sides][drawn].mean() > 0.8 and invented[80:].mean() > 0.8
     assert behind.confidence.max() < 0.05 and ahead.confidence[80:].mean() > 0.8
 
