@@ -27,7 +27,9 @@ def lane_middle(view: dict[str, np.ndarray], route: np.ndarray) -> float:
     left = (CAMERA.size[0] / 2 - 0.5 - np.arange(depth.shape[1])) / CAMERA.optics.params[0] * depth
     aside = left - np.interp(depth, *route.T)
     is_road = (view["classes"] == PixelClass.ROAD) & (depth > NEAREST) & (depth < FURTHEST) & (np.abs(aside) < REACH)
-    paint = aside[is_road & (brightness > PAINT_CONTRAST * np.median(brightness[is_road]))] if is_road.any() else aside[:0]
+    paint = (
+        aside[is_road & (brightness > PAINT_CONTRAST * np.median(brightness[is_road]))] if is_road.any() else aside[:0]
+    )
     lines = [np.median(side) for side in (paint[paint > 0], paint[paint < 0]) if len(side) >= LINE_PIXELS]
     return float(np.mean(lines)) if len(lines) == 2 and LANE_WIDTHS[0] < lines[0] - lines[1] < LANE_WIDTHS[1] else 0.0
 
@@ -46,7 +48,9 @@ def action_for(view: dict[str, np.ndarray], info: dict[str, Any]) -> np.ndarray:
 
 def drive(run: Any, left: float = 0.0) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """Each step's picture and info."""
-    env = gymnasium.make("hgs_nerfstudio:HybridGS/Street-v0", run=run, rig=Rig({"front": CAMERA}), max_episode_steps=6000)
+    env = gymnasium.make(
+        "hgs_nerfstudio:HybridGS/Street-v0", run=run, rig=Rig({"front": CAMERA}), max_episode_steps=6000
+    )
     (observation, info), is_over = env.reset(seed=0, options={"left": left}), False
     while not is_over:
         observation, _, is_ended, is_cut_short, info = env.step(action_for(observation["front"], info))
@@ -57,4 +61,6 @@ def drive(run: Any, left: float = 0.0) -> Iterator[tuple[np.ndarray, dict[str, A
 if __name__ == "__main__":
     pictures, infos = zip(*drive(sys.argv[1]), strict=True)
     write_video(Path(sys.argv[2]), pictures, round(1 / STEP))
-    print(f"{infos[-1]['ending'] or 'timed out'}, {infos[-1]['route_completion']:.0%} of the way, after {len(infos)} steps")
+    print(
+        f"{infos[-1]['ending'] or 'timed out'}, {infos[-1]['route_completion']:.0%} of the way, after {len(infos)} steps"
+    )

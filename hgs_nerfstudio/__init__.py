@@ -17,7 +17,19 @@ if TYPE_CHECKING:
     from hgs_nerfstudio.street.classes import PixelClass
     from hgs_nerfstudio.traffic.scenario import Edit
 
-__all__ = ["Camera", "Edit", "HgsError", "Lidar", "Mount", "Offset", "PixelClass", "Rendering", "Rig", "RigCamera", "Run"]
+__all__ = [
+    "Camera",
+    "Edit",
+    "HgsError",
+    "Lidar",
+    "Mount",
+    "Offset",
+    "PixelClass",
+    "Rendering",
+    "Rig",
+    "RigCamera",
+    "Run",
+]
 _HOMES = {
     "Camera": "geometry.camera",
     "Edit": "traffic.scenario",

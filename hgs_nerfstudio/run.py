@@ -24,12 +24,12 @@ from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.runtime.outputs import one_output
 from hgs_nerfstudio.scene.frame import Frame, cameras_of, instants_of
 from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.sensors.camera import RigCamera
+from hgs_nerfstudio.sensors.lidar import Lidar, Scan
+from hgs_nerfstudio.sensors.optics import fan_of
 from hgs_nerfstudio.stored.opening import open_street
 from hgs_nerfstudio.stored.pack import write_pack
 from hgs_nerfstudio.street.picture import picture_of, picture_through
-from hgs_nerfstudio.sensors.lidar import Lidar, Scan
-from hgs_nerfstudio.sensors.optics import fan_of
-from hgs_nerfstudio.sensors.camera import RigCamera
 from hgs_nerfstudio.traffic.actor import Actor
 from hgs_nerfstudio.traffic.clock import clock_offsets
 from hgs_nerfstudio.traffic.labels import Label, labels_of
@@ -172,7 +172,11 @@ class Run:
         images.check_size(pinhole.size, "The camera")
         if fault := pinhole.fault():
             raise HgsError(f"The camera {fault}. A pose is a rigid 4×4 matrix from camera to world, row by row.")
-        time, view, finish = _time(frame, time), self._to_street.camera(pinhole), self.street.enhance if enhance else None
+        time, view, finish = (
+            _time(frame, time),
+            self._to_street.camera(pinhole),
+            self.street.enhance if enhance else None,
+        )
         if frame is not None and frame.is_distorted:
             picture = picture_through(self.street, fan_of(frame), view.pose, time, finish)
         else:

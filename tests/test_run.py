@@ -1,9 +1,5 @@
 """The Python API, against the generated street's ground truth."""
 
-import runpy
-import shutil
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -11,12 +7,9 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import spearmanr
 
 from hgs_nerfstudio import Camera, HgsError, Offset
-from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.scene.frame import Frame
-from hgs_nerfstudio.scene.options import SceneOptions
-from hgs_nerfstudio.synthetic.terrain import centre_line
-from tests.support.helpers import ROOT, psnr, small_config
+from tests.support.helpers import psnr
 from tests.support.truth import OFFSETS, TRUTH
 
 
@@ -82,5 +75,3 @@ def test_frames_from_elsewhere_get_a_vehicle(run):
     plain = [Frame(f"{index}.png", frame.camera, None, None) for index, frame in enumerate(own)]
     ours, theirs = ([f.camera.pose for f in run.moved(x, Offset(lateral=2, yaw=5))] for x in (own, plain))
     np.testing.assert_allclose(ours, theirs, atol=0.02)
-
-

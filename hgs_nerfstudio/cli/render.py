@@ -44,9 +44,9 @@ def render(
     from hgs_nerfstudio.outputs.camera_path import describe_camera_path
     from hgs_nerfstudio.outputs.folder import render_folder
     from hgs_nerfstudio.run import Run
-    from hgs_nerfstudio.sensors.rig import Rig
     from hgs_nerfstudio.runtime.console import say
     from hgs_nerfstudio.runtime.outputs import one_output
+    from hgs_nerfstudio.sensors.rig import Rig
 
     sensors = Rig() if rig is None else Rig.read(rig)
     path_output = None if camera_path is None else one_output(camera_path, overwrite)

@@ -17,12 +17,19 @@ from hgs_nerfstudio.run import Rendering, Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.outputs import Outputs
-from hgs_nerfstudio.scene.frame import Frame, instants_of, series_of
 from hgs_nerfstudio.scene.clouds import write_ply
-from hgs_nerfstudio.sensors.lidar import Lidar, Scan
+from hgs_nerfstudio.scene.frame import Frame, instants_of, series_of
 from hgs_nerfstudio.scene.layouts import transforms
+from hgs_nerfstudio.sensors.lidar import Lidar, Scan
 
-MAP_SUFFIXES = {"depth": ".npy", "opacity": ".png", "confidence": ".png", "classes": ".png", "instances": ".png", "labels": ".json"}
+MAP_SUFFIXES = {
+    "depth": ".npy",
+    "opacity": ".png",
+    "confidence": ".png",
+    "classes": ".png",
+    "instances": ".png",
+    "labels": ".json",
+}
 
 
 @dataclass
@@ -120,7 +127,9 @@ def _write_sweep(path: Path, scan: Scan, is_ply: bool) -> None:
     points, has_returned = scan.points(), scan.ranges > 0
     if is_ply:
         others = {"class": scan.classes, "confidence": scan.confidence}
-        write_ply(path, {"x y z intensity": points} | {name: own[has_returned][:, None] for name, own in others.items()})
+        write_ply(
+            path, {"x y z intensity": points} | {name: own[has_returned][:, None] for name, own in others.items()}
+        )
     else:
         path.write_bytes(points.tobytes())
 

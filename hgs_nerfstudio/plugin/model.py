@@ -1,7 +1,7 @@
 """Splatfacto as the trainer of a Street. It is the border between nerfstudio's frame and the street's metres."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.box import Window
 from hgs_nerfstudio.geometry.camera import FLIP_YZ, LAST_ROW, Camera
-from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.imaging import losses
 from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual

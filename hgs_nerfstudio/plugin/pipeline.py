@@ -15,7 +15,6 @@ from hgs_nerfstudio.enhancer.references import reference_photo
 from hgs_nerfstudio.enhancer.weights import load_enhancer
 from hgs_nerfstudio.errors import HgsError, exit_on_error
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.kernels.threads import start_kernel_threads

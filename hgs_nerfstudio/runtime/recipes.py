@@ -1,5 +1,6 @@
 """The YAML files in configs/: rig presets, ablations and fine-tuning recipes."""
 
+from collections import Counter
 from dataclasses import make_dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,6 +17,16 @@ _PACKAGE = Path(__file__).parents[1]
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
+class _UniqueKeys(yaml.SafeLoader):
+    """YAML's own loader keeps the last of two entries with one name, in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        for name, count in Counter(str(key.value) for key, _ in node.value).items():
+            if count > 1:
+                raise ValueError(f"it gives {name} twice")
+        return super().construct_mapping(node, deep)
+
+
 def read_recipe(name: str, group: str) -> dict[str, Any]:
     """A file's path, or the name of one in configs/<group>."""
     path = Path(name) if Path(name).is_file() else CONFIGS / group / f"{name}.yaml"
@@ -23,7 +34,7 @@ def read_recipe(name: str, group: str) -> dict[str, Any]:
         known = ", ".join(sorted(file.stem for file in (CONFIGS / group).glob("*.yaml")))
         raise HgsError(f"{name} is not a file, nor one of: {known}.")
     with reading(path, "It must be YAML that maps options to values.", yaml.YAMLError, TypeError):
-        return dict(yaml.safe_load(path.read_text(encoding="utf-8-sig")))
+        return dict(yaml.load(path.read_bytes(), _UniqueKeys))
 
 
 def _declared_type(config: Any, name: str) -> Any:

@@ -42,7 +42,9 @@ class RigCamera:
         require(self.fov is None or self.fx is None, "a camera takes fov or fx, and not both")
         require(self.fov is None or 0 < self.fov < widest, f"the fov of a {self.lens} lens is below {widest} degrees")
         params = self.optics.params
-        require(bool(np.isfinite(params).all()) and min(params[:2]) > 0, "a lens is finite, and its focal length positive")
+        require(
+            bool(np.isfinite(params).all()) and min(params[:2]) > 0, "a lens is finite, and its focal length positive"
+        )
 
     def _lens(self, pinhole: tuple[float, ...]) -> Lens:
         return nerfstudio_lens(MODELS[self.lens], self.size, pinhole, vars(self))

@@ -35,10 +35,14 @@ def directions_of(lens: Lens) -> np.ndarray:
         for _ in range(NEWTON_STEPS):
             miss = misses(places)
             (a, c), (b, d) = (((misses(places + step) - miss) / NUDGE).T for step in NUDGE * np.eye(2))
-            is_found = (np.abs(miss).max(1) < TOLERANCE) & (a * d > b * c) & (a + d > 0) & ((places * start).sum(1) >= 0)
+            is_found = (
+                (np.abs(miss).max(1) < TOLERANCE) & (a * d > b * c) & (a + d > 0) & ((places * start).sum(1) >= 0)
+            )
             if is_found.all():
                 break
-            places = places - np.c_[d * miss[:, 0] - b * miss[:, 1], a * miss[:, 1] - c * miss[:, 0]] / np.c_[a * d - b * c]
+            places = (
+                places - np.c_[d * miss[:, 0] - b * miss[:, 1], a * miss[:, 1] - c * miss[:, 0]] / np.c_[a * d - b * c]
+            )
         rays = _rays_at(places, lens.is_fisheye)
     return np.where(is_found[:, None], rays, np.nan).reshape(lens.height, lens.width, 3)
 
@@ -54,4 +58,6 @@ def _fan(lens: Lens) -> Fan:
 def fan_of(frame: Frame) -> Fan:
     """Its lens's, upright and at its camera's size."""
     camera, terms = frame.camera, spelt(frame.lens, frame.turns)
-    return _fan(nerfstudio_lens(terms["camera_model"], camera.size, (camera.fx, camera.fy, camera.cx, camera.cy), terms))
+    return _fan(
+        nerfstudio_lens(terms["camera_model"], camera.size, (camera.fx, camera.fy, camera.cx, camera.cy), terms)
+    )

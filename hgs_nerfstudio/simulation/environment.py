@@ -8,7 +8,6 @@ import gymnasium
 import numpy as np
 
 from hgs_nerfstudio.errors import HgsError
-from hgs_nerfstudio.simulation.forks import check_fork
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.frame import front_series
@@ -16,6 +15,7 @@ from hgs_nerfstudio.sensors.rig import Rig
 from hgs_nerfstudio.simulation.bicycle import BODY, LEAST, MOST, floors
 from hgs_nerfstudio.simulation.drivers import Driver, Mover, advance_all
 from hgs_nerfstudio.simulation.footprints import Footprints
+from hgs_nerfstudio.simulation.forks import check_fork
 from hgs_nerfstudio.simulation.obstacles import Obstacles
 from hgs_nerfstudio.simulation.recorded import RecordedRoute
 from hgs_nerfstudio.simulation.senses import Senses
@@ -56,7 +56,9 @@ class StreetEnv(gymnasium.Env[Observation, np.ndarray]):
         if street.ground is None:
             raise HgsError("This street has no ground to drive on. Train it with --pipeline.model.street.road True.")
         if not street.carriageways:
-            say(f"This run does not know its road's edges, so a car leaves the road only {MAX_ASIDE:g} m off the route.")
+            say(
+                f"This run does not know its road's edges, so a car leaves the road only {MAX_ASIDE:g} m off the route."
+            )
         series, self._ground = front_series(street.recording.scene.train), street.ground
         self._route = RecordedRoute(series, street.ground)
         self._obstacles = Obstacles(street, street.ground, self._route.floors)
@@ -95,7 +97,13 @@ class StreetEnv(gymnasium.Env[Observation, np.ndarray]):
         observation, info = self._observe()
         reward = self._along - before + FAILURE_REWARD * (ending not in ("", "arrived"))
         is_untrusted = not ending and info["confidence"] < self._min_confidence
-        return observation, reward, bool(ending), is_untrusted, info | {"ending": "untrusted" if is_untrusted else ending}
+        return (
+            observation,
+            reward,
+            bool(ending),
+            is_untrusted,
+            info | {"ending": "untrusted" if is_untrusted else ending},
+        )
 
     def render(self) -> Any:
         """The first camera's last picture."""
@@ -126,7 +134,12 @@ class StreetEnv(gymnasium.Env[Observation, np.ndarray]):
         """In the car's frame."""
         actor, pose = driver.actor, np.linalg.inv(self._floor) @ driver.actor.trajectory.pose_at(driver.clock)
         box = np.r_[pose[:3, 3], actor.size, np.arctan2(pose[1, 0], pose[0, 0])]
-        return {"number": actor.number, "kind": actor.kind, "box": box, "velocity": driver.velocity @ self._floor[:3, :3]}
+        return {
+            "number": actor.number,
+            "kind": actor.kind,
+            "box": box,
+            "velocity": driver.velocity @ self._floor[:3, :3],
+        }
 
     def _observe(self) -> tuple[Observation, Info]:
         present = [driver for driver in self._drivers if driver.is_present]

@@ -48,7 +48,11 @@ class Senses:
             camera = remounted(mounted.camera, mounted.vehicle, vehicle)
             frame = replace(mounted, camera=camera, vehicle=vehicle, time=time).transformed(to_dataset)
             view = run.render(frame, self._enhance)
-            observed[name] = {"rgb": images.to_bytes(view.rgb), "depth": view.depth.clip(max=FAR), "classes": view.classes}
+            observed[name] = {
+                "rgb": images.to_bytes(view.rgb),
+                "depth": view.depth.clip(max=FAR),
+                "classes": view.classes,
+            }
             confidences[name] = float(view.confidence.mean())
         for name, lidar in self._rig.lidars.items():
             scan = lidar.scan(run.street, vehicle.pose, time)

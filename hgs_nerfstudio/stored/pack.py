@@ -223,7 +223,9 @@ class Pack:
         )
 
     def _carriageway(self, number: int) -> Carriageway:
-        return Carriageway.restored(*(self._tensor(f"carriageways/{number}/{name}") for name in ("line", "up", "edges")))
+        return Carriageway.restored(
+            *(self._tensor(f"carriageways/{number}/{name}") for name in ("line", "up", "edges"))
+        )
 
     def street(self, recording: Recording, device: torch.device, enhancer: EnhancerConfig | None = None) -> Street:
         """`enhancer` replaces the file's own."""
@@ -249,5 +251,15 @@ class Pack:
             roads = list(map(self._carriageway, range(manifest["carriageways"])))
         gaussians = Gaussians(*(values.to(device) for values in gaussians))
         return Street(
-            recording, gaussians, parts.to(device), ground, exposure, look, depths, self.photo, load_enhancer, actors, roads
+            recording,
+            gaussians,
+            parts.to(device),
+            ground,
+            exposure,
+            look,
+            depths,
+            self.photo,
+            load_enhancer,
+            actors,
+            roads,
         )

@@ -41,7 +41,9 @@ class Traffic:
         return instance_map(self.drawn, self._empty.depth)
 
     def outlines(self) -> dict[Actor, Tensor]:
-        outlines = {cutout.sighting.actor: torch.zeros_like(self._empty.depth, dtype=torch.bool) for cutout in self.drawn}
+        outlines = {
+            cutout.sighting.actor: torch.zeros_like(self._empty.depth, dtype=torch.bool) for cutout in self.drawn
+        }
         for cutout in self.drawn:
             outlines[cutout.sighting.actor][cutout.sighting.window] = cutout.alpha[..., 0] > COVERED
         return outlines

@@ -12,17 +12,16 @@ from hgs_nerfstudio.enhancer.interface import Enhancer, View
 from hgs_nerfstudio.enhancer.paint import with_paint_kept
 from hgs_nerfstudio.enhancer.references import ReferenceViews, choose_references
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.carriageway import Carriageway, beyond_all
 from hgs_nerfstudio.geometry.ground import MIN_DESCENT, Ground
 from hgs_nerfstudio.imaging.filters import pick_pixels, resample
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
-from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
 from hgs_nerfstudio.splats.start import is_invented
-from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witnesses
-from hgs_nerfstudio.geometry.carriageway import Carriageway, beyond_all
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
+from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witnesses
 from hgs_nerfstudio.traffic.actor import Actor
 
 # In metres. Nothing nearer than NEAR is drawn, and a depth of FAR or more is the sky's.
