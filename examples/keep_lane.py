@@ -61,6 +61,4 @@ def drive(run: Any, left: float = 0.0) -> Iterator[tuple[np.ndarray, dict[str, A
 if __name__ == "__main__":
     pictures, infos = zip(*drive(sys.argv[1]), strict=True)
     write_video(Path(sys.argv[2]), pictures, round(1 / STEP))
-    print(
-        f"{infos[-1]['ending'] or 'timed out'}, {infos[-1]['route_completion']:.0%} of the way, after {len(infos)} steps"
-    )
+    print(f"{infos[-1]['ending'] or 'timed out'}, {infos[-1]['route_completion']:.0%} of the way")

@@ -104,7 +104,7 @@ class Run:
         return [frame.transformed(self._to_dataset) for frame in (scene.train if split == "train" else scene.targets)]
 
     def read_frames(self, path: str | Path) -> list[Frame]:
-        """Every frame of a transforms.json or a scene in the dataset's frame. They keep their lenses, and need no images."""
+        """Every frame of a transforms.json or a scene in the dataset's frame, with its lens. Images need not exist."""
         from hgs_nerfstudio.scene.reader import read_layout
 
         frames = [frame.through_its_lens() for frame in read_layout(Path(path)).frames]

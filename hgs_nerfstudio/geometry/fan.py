@@ -1,4 +1,4 @@
-"""Any bundle of rays from one point, covered by pinholes: one if it is narrow, or else windows on the faces of a cube."""
+"""Any rays from one point, covered by pinholes: one if it is narrow, or else windows on the faces of a cube."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -66,16 +66,18 @@ class Driver:
         leading = max(0.0, float(other.velocity @ way.headings[is_blocked.argmax()]))
         return math.sqrt(leading**2 + 2 * BRAKING * max(0.0, free - GAP))
 
+    def _has_no_room_to_enter(self, seconds: float, others: Sequence[Mover]) -> bool:
+        is_due = self.actor.trajectory.covers(self.clock + seconds)
+        return is_due and any(self.footprints(seconds).overlap(other.now) for other in others)
+
     def advance(self, seconds: float, others: Sequence[Mover]) -> None:
         if self.is_present:
             way, recorded = self.footprints(FORESIGHT), np.linalg.norm(self.actor.trajectory.velocity_at(self.clock))
             safe = min((self._safe_speed(way, other) for other in others), default=math.inf)
             wanted = min(safe, self.pace * max(CRAWL, float(recorded)) + ACCELERATION * seconds)
             self.pace = min(1.0, wanted / max(CRAWL, float(recorded)))
-        elif self.actor.trajectory.covers(self.clock + seconds):
-            # It waits to enter until there is room.
-            if any(self.footprints(seconds).overlap(other.now) for other in others):
-                return
+        elif self._has_no_room_to_enter(seconds, others):
+            return
         self.clock += self.pace * seconds
 
     def shown_at(self, time: float) -> Actor:

@@ -30,7 +30,8 @@ ROUTE_AHEAD = np.arange(2.0, 41, 2)
 MIN_CONFIDENCE, FAILURE_REWARD = 0.1, -10.0
 # A random start lies in this first share of the route.
 STARTING_SHARE = 0.5
-Observation, Info = dict[str, Any], dict[str, Any]
+Observation = dict[str, Any]
+Info = dict[str, Any]
 
 
 class StreetEnv(gymnasium.Env[Observation, np.ndarray]):

@@ -13,7 +13,7 @@ _causes: list[str] = []
 
 def _after_fork() -> None:
     torch.set_num_threads(1)
-    if torch.cuda._is_in_bad_fork():
+    if torch.cuda._initialized:
         _causes.append("used the GPU")
     # It raises until Numba has started its threads.
     with suppress(ValueError):

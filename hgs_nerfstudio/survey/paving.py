@@ -15,8 +15,9 @@ from hgs_nerfstudio.survey.road_pattern import PLAIN_PERIOD, completed
 from hgs_nerfstudio.survey.road_picture import Grain, road_picture
 
 GRAIN = Grain(SPACING, rows=1, columns=2)
-# The vehicle has driven on this much to each side, so that is the colour of the road.
-DRIVEN = 0.8
+# The vehicle has driven on this much to each side, so those are the road's colours, in sun and shade, but for this
+# share at either extreme.
+DRIVEN, RARE = 0.8, 0.1
 # As shares of its brightness, paving is at most this much greener or less green, and this much redder than it is blue.
 # Shade only makes it bluer.
 GREENNESS, REDNESS = 0.09, 0.4
@@ -27,7 +28,9 @@ EDGE_WIDTH, EDGE_LENGTH = 0.75, 6.0
 def _is_paved(colours: Tensor, asides: Tensor) -> Tensor:
     red, green, blue = (colours / (colours.mean(-1, keepdim=True) + 0.05)).unbind(-1)
     tints = torch.stack([green - (red + blue) / 2, red - blue], dim=-1)
-    greener, redder = (tints - tints[:, asides.abs() < DRIVEN].flatten(0, 1).nanmedian(0).values).unbind(-1)
+    driven = tints[:, asides.abs() < DRIVEN].nanmedian(1).values
+    least, most = driven.nanquantile(tints.new_tensor([RARE, 1 - RARE]), dim=0)
+    greener, redder = (tints - tints.clamp(least, most)).unbind(-1)
     return (greener.abs() < GREENNESS) & (redder < REDNESS)
 
 

@@ -14,6 +14,8 @@ COMPARED, CLOSE = 0.2, 0.035
 # The line between two spots on one body may change by NOISE radians, and by these shares of itself, along and across.
 NOISE, STRETCH, TURN = 1.5e-3, 0.25, 0.08
 LEAST_PULL, STRONGEST_PUSH = 0.05, 0.1
+# Spots that share a patch of mask in this share of their frames may be on one body.
+MATES = 0.9
 
 
 def _strains(now: Spots, then: Spots, focal: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -62,3 +64,16 @@ def bodies(spots: Sequence[Spots], lag: int, focal: float) -> list[list[int]]:
                 if total > LEAST_PULL:
                     heapq.heappush(queue, (-total, kept, other))
     return list(members.values())
+
+
+def with_patch_mates(body: Sequence[int], spots: Sequence[Spots]) -> list[int]:
+    """The body with every spot that nearly always lies in its patch of mask. Its other faces may have strained it."""
+    beside, inside = [], []
+    for own in spots:
+        if (is_own := np.isin(own.numbers, body)).any():
+            beside.append(own.numbers)
+            inside.append(own.numbers[(own.rectangles == np.median(own.rectangles[is_own], axis=0)).all(1)])
+    met = np.bincount(np.concatenate(beside))
+    return sorted(
+        {*body, *np.flatnonzero(np.bincount(np.concatenate(inside), minlength=len(met)) > MATES * met).tolist()}
+    )

@@ -15,14 +15,14 @@ from hgs_nerfstudio.traffic.trajectory import UP, poses_from, standing
 
 # The longest-lived spots are used: this many for each second.
 SPOTS_A_SECOND, FEWEST_SPOTS = 15, 40
-# Standard deviations. In radians: of a spot, and of an outline, which its mask overstates by MARGIN.
-SPOT, OUTLINE, MARGIN = 1.5e-3, 4e-3, 2e-3
+# Standard deviations. In radians: of a spot, and of an outline.
+SPOT, OUTLINE = 1.5e-3, 1.5e-3
 # In metres, seconds and radians: of acceleration, of that of its heading, of its speed sideways, and of its height.
 ACCELERATION, SWERVE, SKID, BOUNCE = 4.0, 0.6, 0.4, 0.06
 # Of its heading from the first guess, and of a spot's place in its frame.
 HEADING, SPREAD = 1.0, np.array([1.5, 1.0, 2.0])
 # Of the logarithms of its sides from a car's.
-SIZE = np.array([0.05, 0.04, 0.08])
+SIZE = np.array([0.1, 0.06, 0.2])
 # With no outline, this share of its spots are the lowest, and are this high, give or take so much.
 LOWEST_SHARE, LOWEST, LOWEST_ERROR = 0.06, 0.12, 0.03
 # In metres a second. What is slower is taken to point along the road.
@@ -39,6 +39,8 @@ class Placed(NamedTuple):
     """If outlines have shown it. The frame is then beneath its middle."""
     error: float
     """The spots' median, in radians."""
+    outline_error: float
+    """That of its outline's worst side, likewise."""
 
 
 def _first_headings(trail: Trail, places: np.ndarray) -> np.ndarray:
@@ -69,9 +71,7 @@ class _Problem:
         ]
         self._seen = self._tangents(self._eyes[self._frames] + rays, self._frames)
         lenses = np.array([[own.cx, own.cy, own.fx, own.fy] for own in cameras])
-        self._outlines = (trail.outlines - np.tile(lenses[:, :2], 2)) / np.tile(lenses[:, 2:], 2) + MARGIN * np.repeat(
-            [1, -1], 2
-        )
+        self._outlines = (trail.outlines - np.tile(lenses[:, :2], 2)) / np.tile(lenses[:, 2:], 2)
         self.has_outlines = np.isfinite(self._outlines[:, 3]).sum() > 2
         self._headings, self.lowest = _first_headings(trail, places), np.zeros(0, int)
         path = np.c_[places[:, :2], np.zeros(len(places)), self._headings]
@@ -107,7 +107,7 @@ class _Problem:
     def spot_errors(self, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
         return self._shown(poses, points[self._spots], self._frames) - self._seen
 
-    def _outline_errors(self, poses: np.ndarray, size: np.ndarray) -> np.ndarray:
+    def outline_errors(self, poses: np.ndarray, size: np.ndarray) -> np.ndarray:
         frames = np.repeat(np.arange(len(poses)), len(HULL))
         corners = self._shown(poses, np.tile(HULL * size, (len(poses), 1)), frames).reshape(len(poses), -1, 2)
         return np.nan_to_num(np.hstack([corners.min(1), corners.max(1)]) - self._outlines)
@@ -122,13 +122,14 @@ class _Problem:
         skids = speeds[:, 1] * np.cos(middles) - speeds[:, 0] * np.sin(middles)
         return [
             (self.spot_errors(poses, points) / SPOT, [on_path[self._frames], on_points[self._spots]]),
-            (self._outline_errors(poses, CAR * np.exp(sides)) / OUTLINE, [on_path, np.tile(on_sides, (len(path), 1))]),
+            (self.outline_errors(poses, CAR * np.exp(sides)) / OUTLINE, [on_path, np.tile(on_sides, (len(path), 1))]),
             (changes / [ACCELERATION, ACCELERATION, ACCELERATION, SWERVE], [on_path[:-2], on_path[1:-1], on_path[2:]]),
             (skids[:, None] / SKID, [on_path[:-1], on_path[1:]]),
             (np.c_[path[:, 2] / BOUNCE, (path[:, 3] - self._headings) / HEADING], [on_path]),
             ((points - UP) / SPREAD, [on_points]),
             ((points[self.lowest, 2:] - LOWEST) / LOWEST_ERROR, [on_points[self.lowest]]),
-            (sides[None] / SIZE, [on_sides[None]]),
+            # An outline is wrong in the same way in every frame, so this counts in each too.
+            (np.tile(sides / SIZE, (len(path), 1)), [np.tile(on_sides, (len(path), 1))]),
         ]
 
     def solved(self, values: np.ndarray) -> np.ndarray:
@@ -160,4 +161,7 @@ def placed(trail: Trail, places: np.ndarray, ground: Ground) -> Placed:
     path, points, sides = problem.unpacked(values)
     poses = problem.poses(path)
     error = float(np.median(np.linalg.norm(problem.spot_errors(poses, points), axis=1)))
-    return Placed(poses, points, CAR * np.exp(sides) if problem.has_outlines else None, error)
+    if not problem.has_outlines:
+        return Placed(poses, points, None, error, 0.0)
+    misses = np.abs(problem.outline_errors(poses, CAR * np.exp(sides))).max(1)
+    return Placed(poses, points, CAR * np.exp(sides), error, float(np.median(misses[misses > 0])))

@@ -1,5 +1,6 @@
 """All that one camera saw of one body, and a first guess at where it was."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 
 from hgs_nerfstudio.geometry.ground import Ground
-from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.scene.frame import Frame, by_time
 from hgs_nerfstudio.traffic.spots import GROUND_SIDE, Spots, rays_through
 
 # A trail goes on while this many of its spots do.
@@ -18,6 +19,8 @@ MIN_SPOTS = 3
 ON_THE_GROUND = 0.25
 # In seconds, over which the first guess is smoothed.
 SMOOTHING = 0.3
+# In pixels: a mask overstates an outline by this.
+MASK_MARGIN = 1.3
 # In pixels squared. A flat row of spots says nothing of growth, and one with this spread says half of what it shows.
 FLAT = 20.0
 
@@ -27,7 +30,7 @@ class Trail(NamedTuple):
     spots: Sequence[Spots]
     """Its own, in each frame."""
     outlines: np.ndarray
-    """[T, 4] left, top, right and bottom. NaN where no mask outlines it alone, or the picture cuts that side."""
+    """[T, 4] left, top, right and bottom. NaN where no mask outlines it, or the picture cuts that side."""
 
     @property
     def times(self) -> np.ndarray:
@@ -38,11 +41,26 @@ class Trail(NamedTuple):
         return sum(len(own.numbers) for own in self.spots)
 
 
+def joined(first: Trail, second: Trail) -> Trail:
+    """Two trails of one body from one camera, which may overlap or leave a gap."""
+    parts: dict[Frame, list[tuple[Spots, np.ndarray]]] = defaultdict(list)
+    for trail in (first, second):
+        for frame, own, outline in zip(*trail, strict=True):
+            parts[frame].append((own, outline))
+    frames = by_time(parts)
+    spots = [Spots(*map(np.concatenate, zip(*(own for own, _ in parts[frame]), strict=True))) for frame in frames]
+    outlines = np.stack([parts[frame][0][1] for frame in frames])
+    return Trail(frames, [own.select(own.numbers.argsort()) for own in spots], outlines)
+
+
 def _outline(frame: Frame, own: Spots, others: Spots) -> np.ndarray:
-    rectangle = np.median(own.rectangles, axis=0) if len(own.numbers) else np.full(4, np.nan)
-    is_shared = (others.rectangles == rectangle).all(1).sum() >= MIN_SPOTS
-    is_cut = np.abs(rectangle - [0, 0, *frame.camera.size]) < 1
-    return np.where(is_cut | is_shared, np.nan, rectangle)
+    """In a patch that it shares, it has only the sides that its own spots are nearest to."""
+    rectangle = np.median(own.rectangles, axis=0)
+    mates = others.pixels[(others.rectangles == rectangle).all(1)]
+    is_own = np.abs(rectangle - [0, 0, *frame.camera.size]) >= 1
+    if len(mates) >= MIN_SPOTS:
+        is_own &= np.r_[own.pixels.min(0) < mates.min(0), own.pixels.max(0) > mates.max(0)]
+    return np.where(is_own, rectangle + MASK_MARGIN * np.repeat([1, -1], 2), np.nan)
 
 
 def trails_of(
@@ -61,7 +79,8 @@ def trails_of(
 
 def _growth(now: Spots, then: Spots) -> float:
     """By its height in the picture, which does not change as it turns."""
-    before, after = (own.pixels[:, 1] - own.pixels[:, 1].mean() for own in now.shared_with(then))
+    rows = [own.pixels[:, 1] for own in now.shared_with(then)]
+    before, after = (own - own.sum() / max(1, len(own)) for own in rows)
     return float((before @ after + FLAT) / (before @ before + FLAT))
 
 
