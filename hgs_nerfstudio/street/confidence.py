@@ -20,10 +20,14 @@ ANGLE = 0.6
 # A point was hidden from a witness if it is this many times as far as what that saw.
 HIDDEN = 1.5
 # A point that was seen this well counts as wholly seen.
-WELL_SEEN = 0.3
-# The error to expect is these multiples of how the photographs disagree with the render, and of the texture that a new
-# view may misplace. That much of it halves the confidence.
-DISAGREEMENT, TEXTURE, HALVING = 1.0, 1.0, 0.08
+WELL_SEEN = 0.2
+# A witness's say goes by this power of its merit.
+SAY = 4
+# The error to expect, in shares of white, is how far the photographs disagree with the render beyond their noise, plus
+# this multiple of the texture that a new view may misplace. Even a witness's own view misplaces a share of it.
+NOISE, TEXTURE, OWN_VIEW = 0.035, 3.0, 0.03
+# This much error halves the confidence.
+HALVING = 0.08
 NEIGHBOURHOOD = gaussian_taps(1.5, 3)
 # In metres: a camera this near a training one is in the open, and one this near the ground is beneath it.
 BESIDE, LOWEST = 0.4, 0.05
@@ -81,9 +85,9 @@ def evidence_for(camera: Camera, render: SplatRender, witnesses: Sequence[Witnes
         merit = found[3] * detail * torch.exp(-(2 - 2 * cosine).clamp(min=0).sqrt() / ANGLE)
         merits.append(merit.where(is_seen, 0))
         differences.append((found[:3] - pooled[:3]).abs().mean(0))
-    weights = torch.stack(merits)
-    disagreement = (weights * torch.stack(differences)).sum(0) / weights.sum(0).clamp(min=1e-6)
-    return Evidence(weights.amax(0), disagreement, pooled[3])
+    weights = torch.stack(merits) ** SAY
+    disagreement = (weights * torch.stack(differences)).sum(0) / weights.sum(0).clamp(min=1e-9)
+    return Evidence(torch.stack(merits).amax(0), disagreement, pooled[3])
 
 
 @torch.no_grad()
@@ -93,6 +97,6 @@ def confidence_of(street: Street, camera: Camera, render: SplatRender, invented:
     if not _is_in_the_open(street, camera.position, witnesses):
         return torch.zeros_like(render.depth)
     merit, disagreement, texture = evidence_for(camera, render, witnesses)
-    expected = _smoothed(DISAGREEMENT * disagreement + TEXTURE * texture)
+    expected = _smoothed((disagreement - NOISE).clamp(min=0) + TEXTURE * texture * (1 + OWN_VIEW - merit))
     trust = ramp(merit, 0, WELL_SEEN) * torch.exp2(-expected / HALVING)
     return resample(trust.to(street.device), camera.size) * render.opacity * (1 - invented)

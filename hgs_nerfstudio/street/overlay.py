@@ -15,6 +15,9 @@ from hgs_nerfstudio.traffic import drawing
 from hgs_nerfstudio.traffic.actor import Actor
 from hgs_nerfstudio.traffic.labels import COVERED, instance_map
 
+# From a side that was recorded, an actor is about as true as the roadside.
+ACTOR_TRUST = 0.6
+
 
 class Traffic:
     """Each method takes a picture of the empty street, and gives it with the actors."""
@@ -54,5 +57,5 @@ class Traffic:
         for cutout in self.drawn:
             actor, box, _ = cutout.sighting
             angle = np.linalg.norm(actor.views - unit(box.local(self._camera.position)), axis=1).min()
-            drawing.laid_over(confidence, cutout, cutout.alpha * float(np.exp(-angle / ANGLE)))
+            drawing.laid_over(confidence, cutout, cutout.alpha * ACTOR_TRUST * float(np.exp(-angle / ANGLE)))
         return confidence[..., 0] * (not self._is_inside)

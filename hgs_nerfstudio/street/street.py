@@ -14,11 +14,11 @@ from hgs_nerfstudio.enhancer.references import ReferenceViews, choose_references
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.carriageway import Carriageway, beyond_all
 from hgs_nerfstudio.geometry.ground import MIN_DESCENT, Ground
-from hgs_nerfstudio.imaging.filters import pick_pixels, resample
+from hgs_nerfstudio.imaging.filters import pick_pixels, ramp, resample
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
-from hgs_nerfstudio.splats.start import is_invented
+from hgs_nerfstudio.splats.start import Part, is_invented
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witnesses
@@ -27,8 +27,10 @@ from hgs_nerfstudio.traffic.actor import Actor
 # In metres. Nothing nearer than NEAR is drawn, and a depth of FAR or more is the sky's.
 NEAR, FAR = 0.2, 1000.0
 # A depth that ends within ON_ROAD metres of the road is moved onto it, by at most this share of itself. The move fades
-# out by OFF_ROAD.
-ON_ROAD, OFF_ROAD, MAX_MOVE = 0.18, 0.3, 0.3
+# out over FADE more.
+ON_ROAD, FADE, MAX_MOVE = 0.18, 0.12, 0.3
+# A depth on the road falls short by up to this many standard deviations of its long Gaussians, those at this quantile.
+SHORTFALL, LONG = 1.7, 0.9
 # A pixel that is less opaque than this has no depth.
 MIN_OPACITY = 0.5
 # Something is hidden where the picture's depth is under this share of its own.
@@ -72,13 +74,13 @@ class SplatRender(NamedTuple):
         return (self.depth < FAR) & (self.opacity > MIN_OPACITY)
 
 
-def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground) -> Tensor:
+def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground, shortfall: float) -> Tensor:
     """Splats are composited at the depth of their centres, nearest first, which puts a slanted surface too close."""
     rays = camera.rays(depth.device)
     heights = ground.height_above(torch.addcmul(rays.new_tensor(camera.position), rays, depth[..., None]))
     descent = (-(rays @ ground.axes[2])).clamp(min=MIN_DESCENT)
     to_road = (heights / descent).clamp(-MAX_MOVE * depth, MAX_MOVE * depth)
-    share = ((OFF_ROAD - heights.abs()) / (OFF_ROAD - ON_ROAD)).clamp(0, 1)
+    share = 1 - ramp(heights.abs() - (shortfall * descent).clamp(min=ON_ROAD), 0, FADE)
     return depth + (share * to_road).nan_to_num()
 
 
@@ -131,10 +133,15 @@ class Street:
             return torch.ones(3, device=self.device).expand(camera.height, camera.width, 3)
         return self.exposure(self.recording.pose_index.weights(camera.pose), *camera.size)
 
+    @cached_property
+    def _shortfall(self) -> float:
+        lengths = self.gaussians.scales.detach()[self.parts == Part.ROAD].amax(1).exp()
+        return SHORTFALL * float(lengths.quantile(LONG)) if len(lengths) else 0.0
+
     def depth_of(self, composited: Tensor, opacity: Tensor, camera: Camera) -> Tensor:
         """[H, W] metres from a raster's planes; 0 where there is nothing."""
         depth = (opacity / composited if self.look.inverse_depth else composited / opacity).nan_to_num(0, 0)
-        return depth if self.ground is None else _exact_on_road(depth, camera, self.ground)
+        return depth if self.ground is None else _exact_on_road(depth, camera, self.ground, self._shortfall)
 
     @torch.no_grad()
     def render(self, camera: Camera, exposure: Tensor | None = None) -> SplatRender:

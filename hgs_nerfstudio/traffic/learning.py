@@ -24,6 +24,8 @@ SPREAD = 0.12
 STIFFNESS = {"shifts": 2e-2, "turns": 0.2, "lights": 1e-3}
 # In metres: how far a Gaussian may lie outside the box, and its largest standard deviation.
 OVERHANG, LARGEST = 0.15, 0.15
+# It counts as reaching this many standard deviations.
+RIM = 1.0
 # Fainter than this logit, it would not be drawn, and could never come back.
 FAINTEST = -4.0
 
@@ -62,8 +64,9 @@ class Learner:
         self._optimizer.zero_grad()
         gaussians = self.start.gaussians
         reach = floats(self.start.size / 2 + [OVERHANG, OVERHANG, OVERHANG / 2], gaussians.means.device)
-        gaussians.means.clamp_(-reach, reach)
         gaussians.scales.clamp_(max=float(np.log(LARGEST)))
+        reach = (reach - RIM * gaussians.scales.amax(1, keepdim=True).exp()).clamp(min=0)
+        gaussians.means.clamp_(-reach, reach)
         gaussians.opacities.clamp_(min=FAINTEST)
         gaussians.features_dc.clamp_(min=-0.5 / SH_DC)
 
