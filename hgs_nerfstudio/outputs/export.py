@@ -32,7 +32,7 @@ def _write_street(path: Path, run: Run, contents: Contents) -> None:
 
 def export_street(run: Run, path: Path, contents: Contents, overwrite: bool) -> None:
     folder, to_dataset = path.with_name(f"{path.stem}-actors"), run.street.recording.from_dataset.inverse()
-    files = {actor: folder / f"{actor.number}.ply" for actor in run.actors if contents.traffic}
+    files = {actor: folder / f"{actor.number}.ply" for actor in run.street.actors if contents.traffic}
     planned = [path, *files.values(), *([folder / TRAJECTORIES] if files else [])]
     key = storage.digest(run.fingerprint(enhance=False), contents)
     outputs = Outputs(path.parent, dict.fromkeys(planned, key), overwrite, run.inputs)

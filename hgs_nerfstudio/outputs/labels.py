@@ -20,7 +20,7 @@ def describe_labels(labels: Sequence[Label], time: float | None) -> str:
 
 
 def describe_trajectories(files: Mapping[Actor, str], to_dataset: Similarity) -> str:
-    """`files` names each actor's PLY."""
+    """`files` names the PLY of each actor, which is in the street's frame."""
 
     def fields(actor: Actor) -> dict:
         names = {"number": actor.number, "kind": actor.kind, "track": actor.track, "file": files[actor]}

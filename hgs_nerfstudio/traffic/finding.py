@@ -19,7 +19,7 @@ from hgs_nerfstudio.traffic.tracks import Candidate
 from hgs_nerfstudio.traffic.trail import MIN_SPOTS, Trail, first_guess, joined, trails_of
 
 # A trail is a track if it lasts this many seconds, and has this many spots in a frame on average.
-MIN_SECONDS, USUAL_SPOTS = 0.6, 5
+MIN_SECONDS, USUAL_SPOTS = 0.8, 5
 # It is too poor if its spots miss by more radians, if it is further in metres, or if it is faster in metres a second.
 MAX_ERROR, MAX_DISTANCE, MAX_SPEED = 2.5e-3, 60.0, 70.0
 # So it is if its outline misses by more radians, as that of two vehicles would.

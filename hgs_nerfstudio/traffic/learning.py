@@ -12,9 +12,10 @@ from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 from hgs_nerfstudio.runtime.devices import floats, upload
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.traffic.actor import Actor
+from hgs_nerfstudio.traffic.sides import draw_to_symmetry
 from hgs_nerfstudio.traffic.trajectory import poses_from
 
-RATES = {"means": 4e-3, "scales": 1.5e-2, "quats": 6e-3, "opacities": 6e-2, "features_dc": 3e-2}
+RATES = {"means": 2e-3, "scales": 1.5e-2, "quats": 6e-3, "opacities": 6e-2, "features_dc": 3e-2}
 CORRECTION_RATES = {"shifts": 8e-3, "turns": 2e-3, "lights": 1.5e-2}
 # By the end of the run, the rates have fallen to this share.
 FINAL_RATE = 0.2
@@ -28,6 +29,8 @@ OVERHANG, LARGEST = 0.15, 0.15
 RIM = 1.0
 # Fainter than this logit, it would not be drawn, and could never come back.
 FAINTEST = -4.0
+# The photographs say little of the shape of one that they show over fewer radians.
+ONE_SIDED = 0.5
 
 
 class Learner:
@@ -67,6 +70,8 @@ class Learner:
         gaussians.scales.clamp_(max=float(np.log(LARGEST)))
         reach = (reach - RIM * gaussians.scales.amax(1, keepdim=True).exp()).clamp(min=0)
         gaussians.means.clamp_(-reach, reach)
+        if self.start.is_vehicle and np.linalg.norm(np.ptp(self.start.views, axis=0)) < ONE_SIDED:
+            draw_to_symmetry(gaussians)
         gaussians.opacities.clamp_(min=FAINTEST)
         gaussians.features_dc.clamp_(min=-0.5 / SH_DC)
 

@@ -17,6 +17,19 @@ UNSEEN_SHARE, WELL_SEEN = 0.04, 0.9
 # It takes after its mirror image if that was seen this many times as much.
 LOPSIDED = 5.0
 MIRRORING = {"means": (1, -1, 1), "quats": (1, -1, 1, -1)}
+# The share of the way to its mirror image that each of a vehicle's Gaussians goes in a step.
+SYMMETRY = {"means": 0.2, "scales": 0.2, "opacities": 0.2, "features_dc": 0.01}
+
+
+def _mirrored(gaussians: Gaussians, name: str) -> Tensor:
+    values = getattr(gaussians, name)
+    return values.roll(len(values) // 2, 0) * floats(MIRRORING.get(name, (1,)), values.device)
+
+
+def draw_to_symmetry(gaussians: Gaussians) -> None:
+    """Seen from one side alone, a vehicle could otherwise be any shape that looks right from there."""
+    for name, share in SYMMETRY.items():
+        getattr(gaussians, name).lerp_(_mirrored(gaussians, name), share)
 
 
 def _spread(actor: Actor, frames: Sequence[Frame], picture: Callable[[Frame], Tensor]) -> Tensor:
@@ -56,8 +69,7 @@ def complete(actor: Actor, frames: Sequence[Frame]) -> None:
     is_copied = _is_unseen(seen) & (seen.roll(half, 0) > LOPSIDED * seen)
     for name in ("means", "scales", "quats", "opacities", "features_dc"):
         values = getattr(gaussians, name)
-        mirrored = values.roll(half, 0) * floats(MIRRORING.get(name, (1,)), values.device)
-        values.copy_(mirrored.where(is_copied, values))
+        values.copy_(_mirrored(gaussians, name).where(is_copied, values))
     is_guessed = _is_unseen(seen) & ~is_copied
     is_telling = ~_is_unseen(showing.roll(half, 0).where(is_copied, showing))
     known = gaussians.features_dc.where(is_telling, torch.nan).cpu()

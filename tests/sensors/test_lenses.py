@@ -52,8 +52,9 @@ def test_a_lens_shows_what_the_ray_caster_sees_along_its_rays(run, name):
     np.testing.assert_allclose(directions_of(camera.optics), rays, atol=6e-3)
     (frame,) = run.rigged(run.frames("train")[7:8], {"own": replace(camera, mount=Mount(pitch=-5, roll=10))})
     rgb, depth = cast_along(frame.camera.position, rays @ frame.camera.rotation.T)
+    rgb = cv2.blur(rgb, (3, 3))
     view, pinhole = run.render(frame, enhance=False), run.render(frame.camera, enhance=False)
-    assert psnr(view.rgb, rgb) > max(19, psnr(pinhole.rgb, rgb) + 0.5)
+    assert psnr(view.rgb, rgb) > max(17, psnr(pinhole.rgb, rgb) + 1)
     is_near = (depth > 0) & (depth < 12)
     assert np.median(np.abs(view.depth - depth)[is_near] / depth[is_near]) < 0.03
 

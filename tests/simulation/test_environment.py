@@ -39,7 +39,7 @@ def test_it_starts_as_the_recording_did_and_follows_the_ground_to_the_end(packed
     env = gymnasium.make(NAME, run=packed)
     observation, info = env.reset()
     assert info["speed"] == pytest.approx(12, abs=0.2) and info["route_completion"] < 0.01
-    assert psnr(observation["front"]["rgb"] / 255, run.frames("train")[0].load().rgb / 255) > 22
+    assert psnr(observation["front"]["rgb"] / 255, run.render(run.frames("train")[0], False).rgb) > 24
     infos = episode(env)
     assert infos[-1]["ending"] == "arrived" and infos[-1]["route_completion"] == 1
     assert sum(info["reward"] for info in infos[1:]) == pytest.approx(13.2, abs=1.3)

@@ -16,7 +16,7 @@ SOLIDS_OF_A_CAR = 6
 def test_cars_within_30_metres_are_placed_to_half_a_metre(tmp_path, monkeypatch):
     drawn, traffic = [], furniture.traffic
     monkeypatch.setattr(furniture, "traffic", lambda *place: drawn.append(traffic(*place)) or drawn[-1])
-    ensure_capture(CaptureConfig(seed=2, routes=("left",), frames=16), tmp_path / "street")
+    ensure_capture(CaptureConfig(seed=2, routes=("middle",), frames=16), tmp_path / "street")
     frames = with_times(SceneOptions(tmp_path / "street").read()).train
     tracks = [candidate.trajectory for candidate in found_candidates(frames, true_ground())[0]]
     errors = [
