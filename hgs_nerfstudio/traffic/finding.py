@@ -1,7 +1,6 @@
 """Tracks without labels: from the masks, the corners in them, and the ground."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from hgs_nerfstudio.traffic.grouping import bodies, with_patch_mates
 from hgs_nerfstudio.traffic.placing import placed
 from hgs_nerfstudio.traffic.sizing import boxed
 from hgs_nerfstudio.traffic.tracks import Candidate
-from hgs_nerfstudio.traffic.trail import MIN_SPOTS, Trail, first_guess, joined, trails_of
+from hgs_nerfstudio.traffic.trail import MIN_SPOTS, Trail, first_guess, trails_of
 
 # A trail is a track if it lasts this many seconds, and has this many spots in a frame on average.
 MIN_SECONDS, USUAL_SPOTS = 0.8, 5
@@ -25,22 +24,15 @@ MAX_ERROR, MAX_DISTANCE, MAX_SPEED = 2.5e-3, 60.0, 70.0
 # So it is if its outline misses by more radians, as that of two vehicles would.
 MAX_OUTLINE_ERROR = 0.01
 # It is a part of a better one if this share of its spots lie on that, whose box is larger by this share of its height.
-PART_SHARE, PART_MARGIN = 0.6, 0.2
+PART_SHARE, PART_MARGIN = 0.6, 0.1
 # Two are the same if their middles are usually within this share of the longer one's length.
 SAME_PLACE = 0.5
-# In seconds: one trail may continue another from within the first of its end, and is judged over the second.
-HANDOVER, MEETING = 1.0, 0.25
 
 
 class Followed(NamedTuple):
     trail: Trail
     spots: dict[Frame, spots.Spots]
     """All of its camera's, moving or not."""
-
-
-class Found(NamedTuple):
-    followed: Followed
-    candidate: Candidate
 
 
 def _followed(series: Sequence[Frame], ground: Ground) -> Iterator[Followed]:
@@ -59,31 +51,15 @@ def _followed(series: Sequence[Frame], ground: Ground) -> Iterator[Followed]:
                 yield Followed(trail, by_frame)
 
 
-def _share_on(trail: Trail, candidate: Candidate, is_counted: np.ndarray) -> float:
-    """Of its spots in the counted frames: those that lie on the candidate, which coasts on past its ends."""
-    on_it = 0
-    for index in np.flatnonzero(is_counted):
-        frame, pixels = trail.frames[index], trail.spots[index].pixels
-        box = Box(candidate.trajectory.pose_at(frame.time or 0), candidate.size).with_margin(PART_MARGIN)
-        on_it += window.contains(pixels).sum() if (window := box.window(frame.camera)) else 0
-    return on_it / max(1, sum(len(own.numbers) for own in compress(trail.spots, is_counted)))
-
-
 def _is_part_of(trail: Trail, candidate: Candidate) -> bool:
-    is_shared = np.array(list(map(candidate.trajectory.covers, trail.times)))
-    return _share_on(trail, candidate, is_shared) * is_shared.mean() > PART_SHARE
-
-
-def _continues(trail: Trail, candidate: Candidate) -> bool:
-    """Whether it begins where and when the candidate ends, or ends where that begins."""
-    (first, last), times = candidate.trajectory.times[[0, -1]], trail.times
-    meetings = (times[0], last, times[-1] > last), (times[-1], first, times[0] < first)
-    return any(
-        goes_further
-        and abs(own - end) < HANDOVER
-        and _share_on(trail, candidate, np.abs(times - own) < MEETING) > PART_SHARE
-        for own, end, goes_further in meetings
-    )
+    on_it = 0
+    for frame, own, time in zip(trail.frames, trail.spots, trail.times, strict=True):
+        if candidate.trajectory.covers(time):
+            window = (
+                Box(candidate.trajectory.pose_at(time), candidate.size).with_margin(PART_MARGIN).window(frame.camera)
+            )
+            on_it += window.contains(own.pixels).sum() if window else 0
+    return on_it > PART_SHARE * trail.weight
 
 
 def _is_the_same(candidate: Candidate, other: Candidate) -> bool:
@@ -106,29 +82,18 @@ def _candidate(followed: Followed, ground: Ground) -> Candidate | None:
     return boxed(body, trail, [followed.spots[frame] for frame in trail.frames])
 
 
-def _extend(found: list[Found], followed: Followed, ground: Ground) -> bool:
-    """Join the trail to one that it continues, if one body fits both."""
-    for index, (other, candidate) in enumerate(found):
-        if other.spots is followed.spots and _continues(followed.trail, candidate):
-            both = followed._replace(trail=joined(other.trail, followed.trail))
-            if longer := _candidate(both, ground):
-                found[index] = Found(both, longer)
-                return True
-    return False
-
-
 def found_candidates(frames: Sequence[Frame], ground: Ground | None) -> tuple[list[Candidate], int]:
     """With the number of tracks that could not be placed. Nothing can where there is no ground."""
     if ground is None:
         return [], 0
-    ground, found, poor = ground.to("cpu"), list[Found](), 0
+    ground, found, poor = ground.to("cpu"), list[Candidate](), 0
     trails = [followed for series in series_of(frames).values() for followed in _followed(series, ground)]
     for followed in progress(sorted(trails, key=lambda own: -own.trail.weight), "Placing traffic") if trails else ():
-        if any(_is_part_of(followed.trail, other.candidate) for other in found) or _extend(found, followed, ground):
+        if any(_is_part_of(followed.trail, other) for other in found):
             continue
         candidate = _candidate(followed, ground)
         if candidate is None:
             poor += 1
-        elif not any(_is_the_same(candidate, other.candidate) for other in found):
-            found.append(Found(followed, candidate))
-    return sorted((own.candidate for own in found), key=lambda candidate: candidate.trajectory.times[0]), poor
+        elif not any(_is_the_same(candidate, other) for other in found):
+            found.append(candidate)
+    return sorted(found, key=lambda candidate: candidate.trajectory.times[0]), poor

@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.box import Window
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.imaging.losses import photometric_loss
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.traffic import sides
 from hgs_nerfstudio.traffic.actor import Actor
@@ -25,8 +27,9 @@ START, COMPLETIONS = 0.12, (0.4, 0.7)
 MOST_STEPS = 4000
 # A step draws at most this many: one taken in turn, and those nearest to it in the picture.
 MOST_AT_ONCE = 3
-# Mostly squares: legs and wheels do not keep still, and are truer as their mean than as their median.
-ABSOLUTE_WEIGHT, SQUARED_WEIGHT = 0.4, 3.0
+SSIM_SHARE = 0.2
+# The weight of squared error, which softens legs and wheels that do not keep still. More would paint a halo.
+SQUARES = 2.0
 # What it costs to cover any pixel, so that it paints no background, and more for one that shows the still street.
 COVER_COST, SPILL_COST = 0.04, 0.3
 
@@ -77,8 +80,8 @@ class TrafficFit:
         rgb = with_actors(shot.street, drawn)
         for cutout in drawn:
             window = cutout.sighting.window
-            errors = rgb[window] - shot.truth[window]
-            loss = loss + (ABSOLUTE_WEIGHT * errors.abs() + SQUARED_WEIGHT * errors.square()).mean()
+            found, truth = rgb[window].contiguous(), shot.truth[window].contiguous()
+            loss = loss + photometric_loss(found, truth, None, SSIM_SHARE) + SQUARES * F.mse_loss(found, truth)
             costs = COVER_COST if shot.keep is None else COVER_COST + SPILL_COST * shot.keep[window]
             loss = loss + (cutout.alpha * cutout.is_clear * costs).mean()
         loss.backward()

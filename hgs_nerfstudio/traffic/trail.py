@@ -1,6 +1,5 @@
 """All that one camera saw of one body, and a first guess at where it was."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 
 from hgs_nerfstudio.geometry.ground import Ground
-from hgs_nerfstudio.scene.frame import Frame, by_time
+from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.traffic.spots import GROUND_SIDE, Spots, rays_through
 
 # A trail goes on while this many of its spots do.
@@ -41,18 +40,6 @@ class Trail(NamedTuple):
         return sum(len(own.numbers) for own in self.spots)
 
 
-def joined(first: Trail, second: Trail) -> Trail:
-    """Two trails of one body from one camera, which may overlap or leave a gap."""
-    parts: dict[Frame, list[tuple[Spots, np.ndarray]]] = defaultdict(list)
-    for trail in (first, second):
-        for frame, own, outline in zip(*trail, strict=True):
-            parts[frame].append((own, outline))
-    frames = by_time(parts)
-    spots = [Spots(*map(np.concatenate, zip(*(own for own, _ in parts[frame]), strict=True))) for frame in frames]
-    outlines = np.stack([parts[frame][0][1] for frame in frames])
-    return Trail(frames, [own.select(own.numbers.argsort()) for own in spots], outlines)
-
-
 def _outline(frame: Frame, own: Spots, others: Spots) -> np.ndarray:
     """In a patch that it shares, it has only the sides that its own spots are nearest to."""
     rectangle = np.median(own.rectangles, axis=0)
@@ -79,8 +66,7 @@ def trails_of(
 
 def _growth(now: Spots, then: Spots) -> float:
     """By its height in the picture, which does not change as it turns."""
-    rows = [own.pixels[:, 1] for own in now.shared_with(then)]
-    before, after = (own - own.sum() / max(1, len(own)) for own in rows)
+    before, after = (own.pixels[:, 1] - own.pixels[:, 1].mean() for own in now.shared_with(then))
     return float((before @ after + FLAT) / (before @ before + FLAT))
 
 
