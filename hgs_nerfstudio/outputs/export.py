@@ -7,7 +7,6 @@ import torch
 
 from hgs_nerfstudio.geometry.world import scaling
 from hgs_nerfstudio.outputs.labels import describe_trajectories
-from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
@@ -27,7 +26,7 @@ class Contents(NamedTuple):
 def _write_street(path: Path, run: Run, contents: Contents) -> None:
     parts = run.street.parts.cpu()
     is_kept = ((parts != Part.SKY) | contents.sky) & (~is_invented(parts) | contents.invented)
-    write_splat_ply(path, Gaussians(*(values[is_kept] for values in run.gaussians())), is_invented(parts[is_kept]))
+    write_splat_ply(path, run.gaussians().select(is_kept), is_invented(parts[is_kept]))
 
 
 def export_street(run: Run, path: Path, contents: Contents, overwrite: bool) -> None:

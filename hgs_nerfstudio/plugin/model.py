@@ -68,7 +68,7 @@ class HybridModel(SplatfactoModel):
     def _share_parameters(self) -> None:
         """After the parameters have been replaced."""
         self.street.gaussians, self.street.parts = Gaussians(**self.gauss_params), self.ledger["parts"]
-        self.street.forget_copies()
+        self.street.forget_rows()
         self._rates = priors.row_rates(self.ledger["parts"], self.ledger["reach"])
         # The rows that each step since the priors were last applied has changed. None stands for any.
         self._moved: list[Tensor] | None = None
@@ -163,7 +163,7 @@ class HybridModel(SplatfactoModel):
         if crop is None:
             return self.street
         is_inside = crop.within(self.means).flatten()
-        gaussians = Gaussians(*(values[is_inside] for values in self.street.gaussians))
+        gaussians = self.street.gaussians.select(is_inside)
         look = self.street.look._replace(background=tuple(self.background_color.tolist()))
         return replace(self.street, gaussians=gaussians, parts=self.street.parts[is_inside], look=look, actors=())
 

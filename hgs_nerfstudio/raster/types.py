@@ -31,6 +31,10 @@ class Gaussians(NamedTuple):
         """[N, 3] without the higher bands."""
         return self.features_dc * SH_DC + 0.5
 
+    def select(self, rows: Tensor) -> "Gaussians":
+        """They pass no gradient."""
+        return Gaussians(*(values.detach()[rows] for values in self))
+
     def check_shapes(self, count: int) -> None:
         """For Gaussians from a file: the kernels trust these, and check no bounds."""
         bands = self.features_rest.shape[1]

@@ -19,6 +19,7 @@ from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
 from hgs_nerfstudio.splats.start import Part, is_invented
+from hgs_nerfstudio.street.close_road import CloseRoad
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witnesses
@@ -47,6 +48,9 @@ class Look(NamedTuple):
     antialiased: bool
     inverse_depth: bool
     background: tuple[float, ...]
+
+    def settings(self, absgrad: bool = True) -> Settings:
+        return Settings(self.sh_degree, NEAR, self.antialiased, self.inverse_depth, absgrad)
 
     @staticmethod
     def of(options: Any, step: int, total_steps: int) -> "Look":
@@ -122,10 +126,7 @@ class Street:
 
     def rasterize(self, camera: Camera, pose: Tensor | None = None, absgrad: bool = True) -> Raster:
         """With gradients, for training. See `raster.rasterize`."""
-        look = self.look
-        return rasterize(
-            self.gaussians, camera, Settings(look.sh_degree, NEAR, look.antialiased, look.inverse_depth, absgrad), pose
-        )
+        return rasterize(self.gaussians, camera, self.look.settings(absgrad), pose)
 
     def exposure_of(self, camera: Camera) -> Tensor:
         """[H, W, 3] factors, as the nearest training frames were exposed."""
@@ -146,7 +147,7 @@ class Street:
     @torch.no_grad()
     def render(self, camera: Camera, exposure: Tensor | None = None) -> SplatRender:
         """[3] factors may replace the camera's exposure. It changes nothing, so a viewer may interrupt it anywhere."""
-        raster = self.rasterize(camera)
+        raster = rasterize(self._close_road.refined(self.gaussians, camera), camera, self.look.settings())
         exposure = self.exposure_of(camera) if exposure is None else exposure.expand_as(raster.rgb)
         rgb = (raster.over(raster.rgb.new_tensor(self.look.background)) * exposure).clamp_(0, 1)
         depth = self.depth_of(raster.depth[..., 0], raster.alpha[..., 0], camera)
@@ -174,17 +175,27 @@ class Street:
     def invented(self, camera: Camera, render: SplatRender) -> Tensor:
         """[H, W] the share of each pixel that shows copies from elsewhere in the street."""
         coarse = camera.within(GRID_WIDTH)
-        copies = rasterize(self._copies, coarse, Settings(0, NEAR, self.look.antialiased, inverse_depth=True))
-        is_in_front = (copies.depth / copies.alpha)[..., 0] * pick_pixels(render.depth, coarse.size) > HIDDEN_BELOW
-        return resample(copies.alpha[..., 0] * is_in_front, camera.size)
+        close, copies = self._copies
+        drawn = rasterize(
+            close.refined(copies, coarse), coarse, Settings(0, NEAR, self.look.antialiased, inverse_depth=True)
+        )
+        is_in_front = (drawn.depth / drawn.alpha)[..., 0] * pick_pixels(render.depth, coarse.size) > HIDDEN_BELOW
+        return resample(drawn.alpha[..., 0] * is_in_front, camera.size)
 
     @cached_property
-    def _copies(self) -> Gaussians:
-        return Gaussians(*(values.detach()[is_invented(self.parts)] for values in self.gaussians))
+    def _copies(self) -> tuple[CloseRoad, Gaussians]:
+        rows = is_invented(self.parts)
+        copies = self.gaussians.select(rows)
+        return CloseRoad(copies, self.parts[rows] == Part.INVENTED_ROAD), copies
 
-    def forget_copies(self) -> None:
+    @cached_property
+    def _close_road(self) -> CloseRoad:
+        return CloseRoad(self.gaussians, (self.parts == Part.ROAD) | (self.parts == Part.INVENTED_ROAD))
+
+    def forget_rows(self) -> None:
         """After the Gaussians have been replaced."""
-        vars(self).pop("_copies", None)
+        for name in ("_copies", "_close_road"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _road_map(self) -> Tensor | None:

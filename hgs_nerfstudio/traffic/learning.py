@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from hgs_nerfstudio.raster.types import SH_DC, Gaussians
+from hgs_nerfstudio.raster.types import SH_DC
 from hgs_nerfstudio.runtime.devices import floats, upload
 from hgs_nerfstudio.splats.adam import RowAdam
 from hgs_nerfstudio.traffic.actor import Actor
@@ -89,7 +89,7 @@ class Learner:
         """Without the Gaussians that have faded."""
         actor = self.actor()
         is_kept = actor.gaussians.opacities[:, 0] > FAINTEST + 1
-        return actor.drawn_as(Gaussians(*(values.detach()[is_kept] for values in actor.gaussians)))
+        return actor.drawn_as(actor.gaussians.select(is_kept))
 
     def stored(self) -> dict[str, Any]:
         corrections = {name: values.detach() for name, values in self.corrections.items()}

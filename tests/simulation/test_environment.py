@@ -58,9 +58,10 @@ def test_steering_off_the_road_ends_the_episode(run):
 
 
 def test_a_parked_van_is_an_obstacle(busy):
-    env = gymnasium.make(NAME, run=busy, rig=TINY, min_confidence=0).unwrapped
+    env = gymnasium.make(NAME, run=busy, rig=TINY, min_confidence=0, step_seconds=0.05).unwrapped
     env.reset(options={"left": 3.4})
-    endings = [env.step(np.zeros(2))[-1] for _ in range(18)]
+    # It stands beyond the route's end.
+    endings = [env.step(np.zeros(2))[-1] for _ in range(36)]
     first = next(info for info in endings if info["ending"] == "hit_street")
     # Its tail is 20.6 m on from the first camera, and the car's nose is 2.2 m ahead of that camera.
     assert 12 * first["time"] == pytest.approx(18.4, abs=1.5)

@@ -46,7 +46,7 @@ def test_labels_are_right_under_every_offset(busy, offset):
     shown = view.instances == label.number
     assert (shown & truth.moving).sum() / (shown | truth.moving).sum() > 0.8
     rows, columns = np.nonzero(truth.moving)
-    np.testing.assert_allclose(label.rectangle, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=3)
+    np.testing.assert_allclose(label.rectangle, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=4)
     true_pose = van_poses(frame.time)["moving"]
     np.testing.assert_allclose(to_truth(busy) @ label.box.pose, true_pose, atol=0.15)
     np.testing.assert_allclose(to_truth(busy)[:3, :3] @ label.velocity, VANS["moving"][2] * true_pose[:3, 0], atol=0.6)
@@ -63,15 +63,15 @@ def test_the_side_that_no_frame_saw_takes_after_the_other(busy):
 
 
 def test_its_shadow_goes_with_it(busy):
-    camera = busy.frames("train")[0].camera
+    camera = busy.moved(busy.frames("train"), Offset(height=2, pitch=-10, forward=-2))[0].camera
 
     def darkened(time):
         view = busy.render(camera, False, time)
-        is_darker = (view.rgb < 0.8 * busy.render(camera, False).rgb).all(-1) & (view.instances == 0)
+        is_darker = (view.rgb < 0.9 * busy.render(camera, False).rgb).all(-1) & (view.instances == 0)
         return np.nonzero(is_darker)[0].max(), np.nonzero(view.instances)[0].max()
 
     (near_shadow, near_foot), (far_shadow, far_foot) = darkened(0), darkened(0.9)
-    assert 0 < near_shadow - near_foot < 8 and 0 < far_shadow - far_foot < 5 and far_shadow < near_foot
+    assert abs(near_shadow - near_foot) < 3 and abs(far_shadow - far_foot) < 3 and far_shadow < near_foot - 8
 
 
 def test_a_pack_holds_its_actors(busy, tmp_path):

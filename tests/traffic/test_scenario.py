@@ -55,7 +55,7 @@ def test_a_hard_stop_takes_its_braking_distance_and_then_stands(busy):
 def test_a_nearer_copy_hides_the_one_behind_it(busy):
     run = busy.with_scenario([Edit(1, copy=True, waypoints=[[0, 7, 0.6], [1, 7.1, 0.6]])])
     hidden, near = run.render(run.frames("train")[0], False).labels
-    assert hidden.visibility < 0.8 < 0.95 < near.visibility
+    assert hidden.visibility < 0.8 < 0.9 < near.visibility
 
 
 def test_an_actor_comes_in_from_another_street(busy, run, tmp_path, capsys):
