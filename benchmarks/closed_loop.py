@@ -5,10 +5,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import cv2
+import gymnasium
 import numpy as np
 import tyro
 
 from benchmarks.stages import median_seconds
+from hgs_nerfstudio import Rig, RigCamera
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.run import Run
 
@@ -43,6 +45,9 @@ def main(load_config: Path, frames: int = 32) -> None:
     for name, call in calls.items():
         street.references.forget()
         print(f"{name}: {1000 * median_seconds(call, len(cameras) - 1):.1f} ms")
+    env = gymnasium.make("HybridGS/Street-v0", run=run, rig=Rig({"front": RigCamera()}))
+    env.reset()
+    print(f"a step of the environment: {1000 * median_seconds(lambda _: env.step(np.zeros(2)), frames):.1f} ms")
     renderings, photographs = list(map(run.render, cameras)), [frame.load().rgb for frame in targets]
     videos = {
         "splats": [images.to_bytes(r.rgb_raw) for r in renderings],

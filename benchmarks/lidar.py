@@ -12,14 +12,17 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.fan import Fan
 from hgs_nerfstudio.geometry.offset import Offset
-from hgs_nerfstudio.geometry.poses import unit
+from hgs_nerfstudio.geometry.poses import pose_from, unit
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.reader import read_layout
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.scene.sweeps import SAME_INSTANT, Sweep, sweeps_taken_with
 from hgs_nerfstudio.scene.tracklets import moving_boxes
+from hgs_nerfstudio.sensors.lidar import FOCAL
+from hgs_nerfstudio.street.picture import picture_through
 
 MAX_METRES, ASIDE = 40.0, 2.0
 # A return is hidden from a camera if another within this many radians is nearer by this ratio.
@@ -37,13 +40,16 @@ class Truth(NamedTuple):
     """A sweep's still points, in the frame of the camera that fired with it."""
 
     points: Tensor
+    origin: np.ndarray
+    """[3] the lidar's own place"""
 
     @staticmethod
     def of(sweep: Sweep, given: Frame, scene: Scene) -> "Truth":
         points = sweep.points()
         for box in moving_boxes(scene.tracks, sweep.timestamp):
             points = points[~box.with_margin(BOX_MARGIN).contains(points)]
-        return Truth(torch.from_numpy((points - given.camera.position) @ given.camera.rotation))
+        local = (np.vstack([points, sweep.pose[:3, 3]]) - given.camera.position) @ given.camera.rotation
+        return Truth(torch.from_numpy(local[:-1]), local[-1])
 
     def seen_from(self, camera: Camera) -> Tensor:
         """Training adjusts a camera's pose, and the lidar is bolted to the same car."""
@@ -72,6 +78,20 @@ def describe_errors(run: Run, frames: list[Frame], truths: dict[str, Truth], shi
         f"median {errors.median():.2%} of all returns; of those not hidden, median {visible.median():.2%}, mean "
         f"{visible.mean():.2%}, and {(visible > 0.1).float().mean():.1%} are over 10% off"
     )
+
+
+def describe_ranges(run: Run, frames: list[Frame], truths: dict[str, Truth]) -> str:
+    """Of a simulated lidar at the real one's place, along the ray of each real return.."""
+    errors, to_street = [], run.street.recording.from_dataset
+    for frame in frames:
+        truth = truths[frame.name]
+        rays = truth.points.numpy() - truth.origin
+        ranges = np.linalg.norm(rays, axis=1)
+        fan = Fan(unit(rays[ranges < MAX_METRES])[None], FOCAL)
+        pose = to_street.pose(frame.camera.pose) @ pose_from(np.eye(3), truth.origin)
+        found = picture_through(run.street, fan, pose, frame.time).surface_depth()[0].cpu().numpy()
+        errors.append(np.abs(found - ranges[ranges < MAX_METRES]))
+    return f"median {np.median(np.concatenate(errors)):.3f} m"
 
 
 def driven_lane(frames: list[Frame], truths: dict[str, Truth], run_on: int) -> np.ndarray:
@@ -134,6 +154,7 @@ def main(run_folder: Path, data: Path | None = None) -> None:
     print(f"{len(held_out)} held-out sweeps")
     print(f"At the recorded pose: {describe_errors(run, held_out, truths, [0.0])}")
     print(f"{ASIDE:.0f} m aside: {describe_errors(run, held_out, truths, [-ASIDE, ASIDE])}")
+    print(f"The simulated lidar's ranges: {describe_ranges(run, held_out, truths)}")
     print(f"False obstacles in the driven lane: {describe_obstacles(run, frames, truths, 0)}")
     print(f"False obstacles with {RUN_ON} m past its end: {describe_obstacles(run, frames, truths, RUN_ON)}")
 

@@ -14,8 +14,9 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.survey.road_layer import WIDTH
 
-# A Gaussian must be this many standard deviations away, for each unit of the tangent at the picture's top or bottom.
-CLEARANCE = 8.0
+# A Gaussian must be this many standard deviations away, for each unit of the tangent at the picture's top or bottom,
+# and at least the second.
+CLEARANCE, LEAST = 8.0, 5.0
 # In metres: a camera counts as at least this far from any.
 NEAREST = 0.2
 MOST_HALVINGS, UNSEEN = 12, -20.0
@@ -44,7 +45,7 @@ class CloseRoad:
     def refined(self, gaussians: Gaussians, camera: Camera) -> Gaussians:
         """The same ones, if none is too close."""
         position = self._means.new_tensor(camera.position)
-        clearance = CLEARANCE * max(camera.cy, camera.height - camera.cy) / camera.fy
+        clearance = max(LEAST, CLEARANCE * max(camera.cy, camera.height - camera.cy) / camera.fy)
 
         def is_close(means: Tensor, lengths: Tensor) -> Tensor:
             return clearance * lengths > (means - position).norm(dim=1).clamp(min=NEAREST)
