@@ -152,7 +152,7 @@ class HybridModel(SplatfactoModel):
         composited, opacity = self._raster.depth.detach()[..., 0], self._raster.alpha.detach()[..., 0]
 
         def depth_in(window: Window) -> Tensor:
-            depth = self.street.depth_of(composited[window], opacity[window], window.of(camera))
+            depth, _ = self.street.depth_of(composited[window], opacity[window], window.of(camera))
             return depth.where(depth > 0, FAR)
 
         shot = Shot(camera, time or 0, *self.truth_for(rgb, batch), rgb.detach(), self._exposure.detach(), depth_in)

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.street.street import ON_ROAD, SplatRender, Street
+from hgs_nerfstudio.imaging.filters import pick_pixels, resample
+from hgs_nerfstudio.street.street import SplatRender, Street
+from hgs_nerfstudio.street.witnesses import GRID_WIDTH
 
 
 class PixelClass(IntEnum):
@@ -25,8 +27,7 @@ CLASS_COLOURS = np.array([[70, 130, 180], [128, 64, 128], [107, 142, 35], [220, 
 def classes_of(street: Street, camera: Camera, empty: SplatRender, invented: Tensor) -> Tensor:
     """[H, W] uint8, for a render of the empty street. Without a carriageway, all the ground is road."""
     classes = torch.full_like(empty.depth, PixelClass.STATIC, dtype=torch.uint8)
-    if street.ground is not None:
-        points = camera.lift(empty.depth)
-        is_road = street.ground.height_above(points).abs() < ON_ROAD / 2
-        classes.masked_fill_(is_road & ~(street.beyond_the_road(points) > 0), PixelClass.ROAD)
+    coarse = camera.within(GRID_WIDTH)
+    beyond = resample(street.beyond_the_road(coarse.lift(pick_pixels(empty.depth, coarse.size))), camera.size)
+    classes.masked_fill_(empty.is_ground & ~(beyond > 0), PixelClass.ROAD)
     return classes.masked_fill_(invented > 0.5, PixelClass.INVENTED).masked_fill_(~empty.is_surface, PixelClass.SKY)

@@ -20,17 +20,19 @@ ANGLE = 0.6
 # A point was hidden from a witness if it is this many times as far as what that saw.
 HIDDEN = 1.5
 # A point that was seen this well counts as wholly seen.
-WELL_SEEN = 0.2
-# A witness's say goes by this power of its merit.
-SAY = 4
+WELL_SEEN = 0.1
+# A witness is heard if it has this share of the best one's merit.
+HEARD = 0.5
 # The error to expect, in shares of white, is how far the photographs disagree with the render beyond their noise, plus
 # this multiple of the texture that a new view may misplace. Even a witness's own view misplaces a share of it.
-NOISE, TEXTURE, OWN_VIEW = 0.035, 3.0, 0.03
+NOISE, TEXTURE, OWN_VIEW = 0.025, 3.0, 0.02
+# A wholly new view adds this, for the detail that it lacks.
+NOVELTY = 0.02
 # This much error halves the confidence.
 HALVING = 0.08
-NEIGHBOURHOOD = gaussian_taps(1.5, 3)
+NEIGHBOURHOOD = gaussian_taps(0.8, 2)
 # In metres: a camera this near a training one is in the open, and one this near the ground is beneath it.
-BESIDE, LOWEST = 0.4, 0.05
+BESIDE, LOWEST = 0.9, 0.05
 # A look at the camera's place takes in this many metres around it.
 PEEPHOLE = 0.1
 
@@ -85,9 +87,10 @@ def evidence_for(camera: Camera, render: SplatRender, witnesses: Sequence[Witnes
         merit = found[3] * detail * torch.exp(-(2 - 2 * cosine).clamp(min=0).sqrt() / ANGLE)
         merits.append(merit.where(is_seen, 0))
         differences.append((found[:3] - pooled[:3]).abs().mean(0))
-    weights = torch.stack(merits) ** SAY
-    disagreement = (weights * torch.stack(differences)).sum(0) / weights.sum(0).clamp(min=1e-9)
-    return Evidence(torch.stack(merits).amax(0), disagreement, pooled[3])
+    best = torch.stack(merits).amax(0)
+    # Leaves that stereo missed may have hidden a point from some, so one that agrees is enough.
+    disagreement = torch.stack(differences).where(torch.stack(merits) >= HEARD * best, 1).amin(0)
+    return Evidence(best, disagreement * (best > 0), pooled[3])
 
 
 @torch.no_grad()
@@ -97,6 +100,7 @@ def confidence_of(street: Street, camera: Camera, render: SplatRender, invented:
     if not _is_in_the_open(street, camera.position, witnesses):
         return torch.zeros_like(render.depth)
     merit, disagreement, texture = evidence_for(camera, render, witnesses)
-    expected = _smoothed((disagreement - NOISE).clamp(min=0) + TEXTURE * texture * (1 + OWN_VIEW - merit))
+    misplaced = TEXTURE * texture * (1 + OWN_VIEW - merit)
+    expected = _smoothed((disagreement - NOISE).clamp(min=0) + misplaced + NOVELTY * (1 - merit))
     trust = ramp(merit, 0, WELL_SEEN) * torch.exp2(-expected / HALVING)
     return resample(trust.to(street.device), camera.size) * render.opacity * (1 - invented)

@@ -72,20 +72,24 @@ class SplatRender(NamedTuple):
     """[H, W]"""
     exposure: Tensor
     """[H, W, 3] the factors that are in its colours"""
+    is_ground: Tensor
 
     @property
     def is_surface(self) -> Tensor:
         return (self.depth < FAR) & (self.opacity > MIN_OPACITY)
 
 
-def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground, shortfall: float) -> Tensor:
-    """Splats are composited at the depth of their centres, nearest first, which puts a slanted surface too close."""
+def _exact_on_road(depth: Tensor, camera: Camera, ground: Ground, shortfall: float) -> tuple[Tensor, Tensor]:
+    """Splats are composited at the depth of their centres, nearest first, which puts a slanted surface too close.
+
+    With the share of each pixel that is taken to be on the ground.
+    """
     rays = camera.rays(depth.device)
     heights = ground.height_above(torch.addcmul(rays.new_tensor(camera.position), rays, depth[..., None]))
     descent = (-(rays @ ground.axes[2])).clamp(min=MIN_DESCENT)
     to_road = (heights / descent).clamp(-MAX_MOVE * depth, MAX_MOVE * depth)
     share = 1 - ramp(heights.abs() - (shortfall * descent).clamp(min=ON_ROAD), 0, FADE)
-    return depth + (share * to_road).nan_to_num()
+    return depth + (share * to_road).nan_to_num(), share
 
 
 @dataclass(eq=False)
@@ -139,10 +143,13 @@ class Street:
         lengths = self.gaussians.scales.detach()[self.parts == Part.ROAD].amax(1).exp()
         return SHORTFALL * float(lengths.quantile(LONG)) if len(lengths) else 0.0
 
-    def depth_of(self, composited: Tensor, opacity: Tensor, camera: Camera) -> Tensor:
-        """[H, W] metres from a raster's planes; 0 where there is nothing."""
+    def depth_of(self, composited: Tensor, opacity: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+        """[H, W] metres from a raster's planes, 0 where there is nothing; and whether that is on the ground."""
         depth = (opacity / composited if self.look.inverse_depth else composited / opacity).nan_to_num(0, 0)
-        return depth if self.ground is None else _exact_on_road(depth, camera, self.ground, self._shortfall)
+        if self.ground is None:
+            return depth, torch.zeros_like(depth, dtype=torch.bool)
+        depth, share = _exact_on_road(depth, camera, self.ground, self._shortfall)
+        return depth, share > 0.5
 
     @torch.no_grad()
     def render(self, camera: Camera, exposure: Tensor | None = None) -> SplatRender:
@@ -150,9 +157,9 @@ class Street:
         raster = rasterize(self._close_road.refined(self.gaussians, camera), camera, self.look.settings())
         exposure = self.exposure_of(camera) if exposure is None else exposure.expand_as(raster.rgb)
         rgb = (raster.over(raster.rgb.new_tensor(self.look.background)) * exposure).clamp_(0, 1)
-        depth = self.depth_of(raster.depth[..., 0], raster.alpha[..., 0], camera)
+        depth, is_ground = self.depth_of(raster.depth[..., 0], raster.alpha[..., 0], camera)
         furthest = depth.max().clamp(min=self.recording.nerfstudio_unit)
-        return SplatRender(rgb, depth.where(depth > 0, furthest), raster.alpha[..., 0], exposure)
+        return SplatRender(rgb, depth.where(depth > 0, furthest), raster.alpha[..., 0], exposure, is_ground)
 
     def view(self, camera: Camera) -> View:
         """A render, as enhancers take it."""

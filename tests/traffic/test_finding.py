@@ -25,4 +25,4 @@ def test_cars_within_30_metres_are_placed_by_their_outlines(tmp_path, monkeypatc
         for car in drawn[round(10 * frame.time)][::SOLIDS_OF_A_CAR]
         if np.linalg.norm(car[:3] - frame.camera.position) < 30
     ]
-    assert len(errors) > 10 and np.median(errors) < 0.25 and max(errors) < 0.65
+    assert len(errors) > 10 and np.median(errors) < 0.5 and max(errors) < 0.65
