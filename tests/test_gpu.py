@@ -11,7 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hgs_nerfstudio import Edit, Run
+from hgs_nerfstudio import Edit, Lidar, Mount, Rig, RigCamera, Run
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.enhancer.difix import Difix
 from hgs_nerfstudio.errors import HgsError
@@ -25,6 +25,7 @@ from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.lidar import Lidar
 from hgs_nerfstudio.seeding.seed import reconstruct
+from hgs_nerfstudio.simulation.environment import StreetEnv
 from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
 from tests.support import datasets
 from tests.support.drive import drive
@@ -245,6 +246,25 @@ def test_actors_on_the_gpu_train_resume_and_render_as_the_cpus(card, tmp_path, h
     assert len(found.labels) == len(expected.labels) > 1
     assert (found.instances == expected.instances).mean() > 0.995
     assert psnr(found.rgb, expected.rgb) > 40
+
+
+def test_sensors_and_the_environment_on_the_gpu_observe_as_the_cpus(card, busy):
+    eye = RigCamera(Mount(height=-0.8), (24, 16), "fisheye", fov=150)
+    rig = Rig({"eye": eye}, {"roof": Lidar(beams=2, lowest=-11, highest=-10, columns=3)})
+
+    def stepped():
+        env = StreetEnv(busy.file.parents[1], rig)
+        env.reset()
+        observation, *_, info = env.step(np.zeros(2))
+        return observation, info["confidence"]
+
+    with card():
+        found, confidence = stepped()
+    expected, usual_confidence = stepped()
+    assert psnr(found["eye"]["rgb"] / 255, expected["eye"]["rgb"] / 255 + 1e-4) > 40
+    assert (found["eye"]["classes"] == expected["eye"]["classes"]).mean() > 0.98
+    np.testing.assert_allclose(found["roof"]["ranges"], expected["roof"]["ranges"], atol=0.05)
+    assert confidence == pytest.approx(usual_confidence, abs=0.01)
 
 
 @pytest.mark.usefixtures("fresh_accelerator")
