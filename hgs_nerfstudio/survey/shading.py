@@ -11,6 +11,7 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.filters import ramp
 from hgs_nerfstudio.imaging.shading import SHADING_ORDER, cosines, factors
 from hgs_nerfstudio.survey.painting import Keyframe, is_clear, sightings
 
@@ -26,6 +27,8 @@ TOP, TOP_SHARE, RIDGE = 0.4, 0.02, 1e-4
 # The road may lie to one side alone, and the other is then taken to mirror it.
 LOPSIDED_RIDGE = 0.05
 MIN_SIGHTINGS, DARKEST = 500, 0.03
+# Sun, shade and glare pass for a strong shading. It fades out between these logarithms, and is left to training.
+TOO_STRONG = 0.13, 0.18
 
 
 def _terms(places: Tensor) -> Tensor:
@@ -66,7 +69,8 @@ def _shading(road: Tensor, keyframes: Sequence[Keyframe]) -> Tensor:
         solution[1:] = torch.linalg.solve(moments[:unknowns, :unknowns] + prior, moments[:unknowns, unknowns:])
         misses = torch.stack([x[:, unknowns:] - x[:, :unknowns] @ solution[1:] for x in (of_point, in_frame)])
         weights = 1 / (1 + (misses.abs().amax(-1) / tolerance) ** 2) ** 2
-    return solution.view(SHADING_ORDER, SHADING_ORDER, 3)
+    shading = solution.view(SHADING_ORDER, SHADING_ORDER, 3)
+    return shading * (1 - ramp(factors(shading, 32, 32).log().abs().max(), *TOO_STRONG))
 
 
 def find_shadings(
