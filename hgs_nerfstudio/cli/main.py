@@ -24,6 +24,7 @@ from hgs_nerfstudio.cli.report import report
 from hgs_nerfstudio.cli.run import run
 from hgs_nerfstudio.cli.score import score
 from hgs_nerfstudio.cli.seed import seed
+from hgs_nerfstudio.cli.view import view
 from hgs_nerfstudio.errors import exit_on_error
 
 
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             masks,
             seed,
             render,
+            view,
             actors,
             pack,
             export,

@@ -45,6 +45,7 @@ class PseudoViews:
 
     def __init__(self, rounds: int = 0, views: Sequence[dict] = ()) -> None:
         self.rounds, self._views = rounds, list(views)
+        self.cameras = [Camera(**view["camera"]) for view in views]
         self.view = DecodedAhead(self._decode, CACHED_VIEWS)
 
     def __len__(self) -> int:
@@ -56,7 +57,8 @@ class PseudoViews:
     def add(self, camera: Camera, rgb: np.ndarray, keep: np.ndarray) -> None:
         png = bytearray(images.encoded(np.dstack([rgb, keep.astype(np.uint8) * 255]), ".png"))
         self._views.append({"camera": camera.to_dict(), "png": torch.frombuffer(png, dtype=torch.uint8)})
+        self.cameras.append(camera)
 
     def _decode(self, index: int) -> tuple[Camera, Photo]:
         pixels = images.decoded(self._views[index]["png"].numpy().tobytes())
-        return Camera(**self._views[index]["camera"]), Photo(pixels[..., :3].copy(), pixels[..., 3] > 0)
+        return self.cameras[index], Photo(pixels[..., :3].copy(), pixels[..., 3] > 0)

@@ -31,6 +31,9 @@ def describe_camera_path(run: Run, frames: Sequence[Frame], fps: int) -> str:
         "is_cycle": False,
         "smoothness_value": 0.0,
         "keyframes": [{"matrix": matrix} | lens(camera) | timing for matrix, camera in pairs],
-        "camera_path": [{"camera_to_world": matrix} | lens(camera) for matrix, camera in pairs],
+        "camera_path": [
+            {"camera_to_world": matrix} | lens(camera) | ({} if frame.time is None else {"render_time": frame.time})
+            for (matrix, camera), frame in zip(pairs, series, strict=True)
+        ],
     }
     return json.dumps(description)

@@ -10,7 +10,7 @@ from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.camera import Camera, flip_axes
 from hgs_nerfstudio.geometry.fan import Fan
 
-# nerfstudio's own `times` cannot say "none", and its viewer sets them to 0 unasked.
+# A dataset's cameras keep their times here, since nerfstudio's own `times` would bring its controls for 0 to 1.
 TIME = "street_time"
 FROM_ONE_POINT = (CameraType.PERSPECTIVE, CameraType.FISHEYE, CameraType.EQUIRECTANGULAR)
 
@@ -35,8 +35,8 @@ def from_nerfstudio_camera(camera: Cameras) -> Camera:
 
 
 def time_of(camera: Cameras) -> float | None:
-    """Of a single camera that is one of the street's own frames."""
-    time = float((camera.metadata or {}).get(TIME, np.nan))
+    """Of a single camera: one of the street's own frames, the viewer's, or that of a path that has times."""
+    time = float((camera.metadata or {}).get(TIME, np.nan if camera.times is None else camera.times))
     return None if np.isnan(time) else time
 
 

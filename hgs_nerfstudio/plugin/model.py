@@ -29,10 +29,10 @@ from hgs_nerfstudio.splats import completion, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
 from hgs_nerfstudio.splats.start import Part
-from hgs_nerfstudio.street.classes import CLASS_COLOURS
 from hgs_nerfstudio.street.picture import Picture, picture_of, picture_through
 from hgs_nerfstudio.street.street import FAR, Look, SplatRender, Street
 from hgs_nerfstudio.traffic.fitting import Shot, TrafficFit
+from hgs_nerfstudio.viewer.colours import coloured
 
 # The priors are applied every so many steps.
 HOLD_EVERY = 8
@@ -190,9 +190,8 @@ class HybridModel(SplatfactoModel):
             picture = picture_of(street, view, time, self.post_process)
         else:
             picture = picture_through(street, fan, view.pose, time, self.post_process)
-        colours = floats(CLASS_COLOURS, self.device)[picture.classes.long()] / 255
-        maps = {"rgb_raw": picture.rgb_raw, "confidence": picture.confidence[..., None], "classes": colours}
-        return self._outputs(picture) | maps
+        maps = {name: coloured(picture, name) for name in ("rgb_raw", "confidence", "classes")}
+        return self._outputs(picture) | maps | {"depth_colours": coloured(picture, "depth")}
 
     def truth_for(self, rgb: Tensor, batch: dict) -> tuple[Tensor, Tensor | None]:
         """A batch's photograph and mask as floats, at the size of a render."""

@@ -183,7 +183,7 @@ class HybridPipeline(VanillaPipeline):
             keep = (picture.confidence >= config.min_confidence).cpu().numpy()
             self.pseudo_views.add(camera, images.to_bytes(picture.rgb), keep)
         self.pseudo_views.rounds = number
-        self.panel.draw_pseudo_views()
+        self.panel.show_markers()
         say(f"Training goes on with {len(self.pseudo_views)} pseudo views.")
 
     def _pseudo_view_drawn_by(self, generator: torch.Generator) -> int | None:

@@ -97,6 +97,7 @@ def write_pack(path: Path, street: Street, enhancer: EnhancerConfig, network: En
         "format_version": FORMAT_VERSION,
         "look": street.look._asdict(),
         "steps": STEPS,
+        "training_steps": street.steps,
         "ground_cell": street.ground and street.ground.cell,
         "sensor_of": street.exposure and street.exposure.sensor_of,
         "carriageways": len(street.carriageways),
@@ -249,6 +250,7 @@ class Pack:
             depths = _DepthMaps(self, manifest["keyframes"])
             actors = [self._actor(names).to(device) for names in manifest["actors"]]
             roads = list(map(self._carriageway, range(manifest["carriageways"])))
+            steps = manifest["training_steps"]
         gaussians = Gaussians(*(values.to(device) for values in gaussians))
         return Street(
             recording,

@@ -86,4 +86,5 @@ def stored_street(
         load_enhancer,
         [Actor.restored(stored).to(device) for stored in extras.get("actors", ())],
         [Carriageway.restored(**stored) for stored in extras.get("carriageways", ())],
+        extras["step"] + 1,
     )

@@ -2,7 +2,6 @@
 
 from enum import IntEnum
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,9 +18,6 @@ class PixelClass(IntEnum):
     STATIC = 2
     ACTOR = 3
     INVENTED = 4
-
-
-CLASS_COLOURS = np.array([[70, 130, 180], [128, 64, 128], [107, 142, 35], [220, 20, 60], [250, 170, 30]])
 
 
 def classes_of(street: Street, camera: Camera, empty: SplatRender, invented: Tensor) -> Tensor:

@@ -111,6 +111,8 @@ class Street:
     actors: Sequence[Actor] = ()
     """Its traffic. Nothing here draws them: see `picture.py`."""
     carriageways: Sequence[Carriageway] = ()
+    steps: int = 0
+    """Of training, when it was stored."""
 
     @property
     def device(self) -> torch.device:

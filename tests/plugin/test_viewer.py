@@ -1,53 +1,23 @@
-"""The viewer, in headless Chromium."""
+"""nerfstudio's viewer, in headless Chromium."""
 
-import signal
-import socket
+import json
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-import psutil
 import pytest
 from nerfstudio.configs.base_config import ViewerConfig
 from playwright.sync_api import expect
 
 from hgs_nerfstudio import Offset
-from hgs_nerfstudio.imaging import images
-from tests.support.browser import pixels
-from tests.support.helpers import SMALL_OPTIONS, command, flags, needs_program, psnr, small_config, wait_until
+from hgs_nerfstudio.scene.options import SceneOptions
+from hgs_nerfstudio.synthetic.capture import build_street, ensure_capture
+from tests.support.helpers import SMALL_OPTIONS, SMALL_STREET, command, flags, needs_program, small_config, wait_until
+from tests.support.viewers import Viewing, free_port, listening_on, serving
 
 pytestmark = needs_program("chromium")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def listening_on(process):
-    return [each.laddr.ip for each in psutil.Process(process.pid).net_connections() if each.status == "LISTEN"]
-
-
-@pytest.fixture
-def viewer(trained):
-    port = free_port()
-    words = command("ns-viewer", "--load-config", trained, "--viewer.websocket-port", port)
-    # A shell's background jobs, and so their children, ignore Ctrl-C.
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
-    ) as process:
-        try:
-            assert wait_until(lambda: listening_on(process)) == ["127.0.0.1"]
-            yield f"http://127.0.0.1:{port}"
-            process.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" not in process.communicate(timeout=60)[1]
-            assert process.returncode
-        finally:
-            process.kill()
 
 
 def test_the_viewer_takes_a_host_that_the_user_names(monkeypatch):
@@ -70,38 +40,70 @@ def test_training_shows_its_viewer_on_loopback_and_ends_by_itself(street, tmp_pa
             process.kill()
 
 
-def test_the_viewer_jumps_slides_enhances_and_names_its_reference(viewer, run, street, trained, page):
-    def control(label):
-        return page.locator(f"label:text-is({label!r})").locator("xpath=../../..").locator("input:visible").first
+def test_a_rig_is_viewed_while_it_trains(page, tmp_path):
+    rig = replace(SMALL_STREET, routes=("left",), frames=6, camera_yaws=(0, 40))
+    ensure_capture(rig, tmp_path / "rig")
+    options = SMALL_OPTIONS | {"data": tmp_path / "rig", "output-dir": tmp_path, "max-num-iterations": 20_000}
+    frames = SceneOptions(tmp_path / "rig").read().train
+    with serving("ns-train", "hybrid-gs-lite", *flags(options), "--viewer.websocket-port") as address:
+        tab = Viewing(page, address)
+        page.get_by_role("button", name="Pause Training").click()
+        for sensor in ("CAMERA_FRONT", "CAMERA_1"):
+            tab.choose("Drive", f"Train {sensor}")
+            camera = next(frame.camera for frame in frames if frame.sensor == sensor)
+            tab.wait_to_show(build_street(rig).render(tab.fitted(camera)).rgb, 15)
+        page.get_by_role("button", name="Resume Training").click()
 
-    def canvas():
-        return images.resize(pixels(page.locator("canvas").last.screenshot()), (96, 72)) / 255
 
-    def shows(frame):
-        width, height = (page.locator("canvas").last.bounding_box()[side] for side in ("width", "height"))
-        wide = round(frame.camera.height * width / height)
-        camera = replace(frame.camera, width=wide, cx=wide / 2).resized(384, 288)
-        return psnr(canvas(), images.resize(run.render(camera, enhance=False).rgb, (96, 72))) > 24
+def test_the_viewer_shows_the_street_through_every_control(run, street, trained, page):
+    first, target = run.frames("train")[0], run.frames()[0]
+    with serving("ns-viewer", "--load-config", trained, "--viewer.websocket-port") as address:
+        tab = Viewing(page, address)
+        tab.wait_for_view(run, first)
+        expect(page.get_by_text("Step: 300")).to_be_visible()
+        expect(page.get_by_role("button", name="Pause Training")).to_be_hidden()
 
-    # The page comes up while the viewer may still be compiling its kernels.
-    page.set_default_timeout(120_000)
-    page.goto(viewer)
-    page.get_by_role("button", name="Hide Train Cams").click()
-    page.get_by_role("button", name="Go to camera").click()
-    target = run.frames()[0]
-    wait_until(lambda: shows(target), 60)
-    expect(control("Reference")).to_have_value(run.frames("train")[0].name)
-    control("Ahead (m)").fill("6")
-    wait_until(lambda: shows(run.moved([target], Offset(forward=6))[0]), 60)
-    expect(control("Reference")).to_have_value(run.frames("train")[5].name)
-    for switch in ("Enhance at rest", "Pseudo views"):
-        page.wait_for_timeout(1500)
-        before = canvas()
-        control(switch).check()
-        wait_until(lambda before=before: np.abs(canvas() - before).mean() > 5e-4, 60)
-    page.get_by_role("tab", name="Render").click()
-    for _ in range(2):
-        page.get_by_role("button", name="Add Keyframe").click()
-    page.get_by_role("button", name="Generate Command").click()
-    wait_until(lambda: list(trained.parent.glob("camera_paths/*.json")), 30)
-    assert not (street / "camera_paths").exists()
+        tab.choose("Drive", "Target clip_1")
+        tab.type("Right (m)", "-3")
+        tab.type("Ahead (m)", "6")
+        moved = run.moved([target], Offset(lateral=-3, forward=6))[0]
+        tab.wait_for_view(run, moved)
+        page.get_by_text("Markers").click()
+        expect(page.get_by_text("The reference is")).to_contain_text(run.frames("train")[5].name)
+        for switch in ("Reference", "Pseudo views", "Cameras"):
+            tab.control(switch).check()
+        tab.wait_for_view(run, moved)
+
+        other = Viewing(page.context.new_page(), address)
+        other.wait_for_view(run, first)
+        expect(other.control("Right (m)")).to_have_value("0")
+        other.type("Yaw (°)", "20")
+        other.page.close()
+        tab.wait_for_view(run, moved)
+
+        tab.control("Enable").check()
+        tab.choose("Output type", "depth")
+        # The sky is black in the depth on the left, the road ahead is warm, and the splats are on the right.
+        wait_until(lambda: (seen := tab.canvas())[2, 44].max() < 0.1 and seen[-2, 40, 0] > 2 * seen[-2, 40, 2], 60)
+        assert np.ptp(tab.canvas()[-2, 70]) < 0.1
+        tab.control("Enable").uncheck()
+        tab.choose("Output type", "rgb")
+
+        page.get_by_role("tab", name="Render").click()
+        for _ in range(2):
+            page.get_by_role("button", name="Add Keyframe").click()
+        page.get_by_role("button", name="Generate Command").click()
+        words = shlex.split(page.get_by_text("ns-render camera-path").inner_text())
+        (path,) = trained.parent.glob("camera_paths/*.json")
+        assert str(path) in words and words[-1] == "rgb_raw" and not (street / "camera_paths").exists()
+        camera = json.loads(path.read_text())["camera_path"][0]
+        assert (camera["fov"], camera["render_time"]) == (
+            pytest.approx(np.degrees(first.camera.vertical_fov), abs=0.1),
+            0,
+        )
+        page.get_by_role("button", name="Close").click()
+
+        tab.choose("Camera type", "Equirectangular")
+        page.get_by_role("button", name="Preview Render").click()
+        # Straight up is the whole top row, and straight down the bottom one.
+        wait_until(lambda: (seen := tab.canvas())[12].min() > 0.5 and np.ptp(seen[-12], axis=0).max() < 0.2, 60)

@@ -14,9 +14,9 @@ def page():
         # Painted by that emulated GPU, a scaled picture now and then differs by one level in a few pixels.
         flags.append("--disable-gpu-rasterization")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1280, "height": 720})
-        page.route(lambda url: not url.startswith(("file:", "http://127.0.0.1")), lambda route: route.abort())
-        yield page
+        context = browser.new_context(viewport={"width": 1280, "height": 720})
+        context.route(lambda url: not url.startswith(("file:", "http://127.0.0.1")), lambda route: route.abort())
+        yield context.new_page()
         browser.close()
 
 

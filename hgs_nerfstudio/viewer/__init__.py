@@ -1,0 +1,1 @@
+"""Looking at a street in a browser: what `hgs view` and our panel in nerfstudio's viewer share."""
