@@ -11,7 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hgs_nerfstudio import Edit, Lidar, Mount, Rig, RigCamera, Run
+from hgs_nerfstudio import Edit, Mount, Rig, RigCamera, Run
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.enhancer.difix import Difix
 from hgs_nerfstudio.errors import HgsError
@@ -25,6 +25,7 @@ from hgs_nerfstudio.scene.reader import read_scene
 from hgs_nerfstudio.seeding.config import SeedConfig
 from hgs_nerfstudio.seeding.lidar import Lidar
 from hgs_nerfstudio.seeding.seed import reconstruct
+from hgs_nerfstudio.sensors.lidar import Lidar as SimulatedLidar
 from hgs_nerfstudio.simulation.environment import StreetEnv
 from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
 from tests.support import datasets
@@ -250,7 +251,7 @@ def test_actors_on_the_gpu_train_resume_and_render_as_the_cpus(card, tmp_path, h
 
 def test_sensors_and_the_environment_on_the_gpu_observe_as_the_cpus(card, busy):
     eye = RigCamera(Mount(height=-0.8), (24, 16), "fisheye", fov=150)
-    rig = Rig({"eye": eye}, {"roof": Lidar(beams=2, lowest=-11, highest=-10, columns=3)})
+    rig = Rig({"eye": eye}, {"roof": SimulatedLidar(beams=2, lowest=-11, highest=-10, columns=3)})
 
     def stepped():
         env = StreetEnv(busy.file.parents[1], rig)

@@ -17,7 +17,7 @@ from hgs_nerfstudio.splats.start import Part
 from hgs_nerfstudio.street.street import Street
 
 WIDTH, TOP_VIEW_POINTS = 960, 200_000
-MASK_TINT = np.uint8([127, 0, 64])
+MASK_TINT = np.array([127, 0, 64], np.uint8)
 
 
 class Comparison(NamedTuple):

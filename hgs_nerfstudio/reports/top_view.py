@@ -41,7 +41,7 @@ def top_view(points: np.ndarray, colours: np.ndarray, scene: Scene, marked: Sequ
     for number, camera in enumerate(marked, 1):
         place = (to_metres @ camera.position - corner) * zoom
         # Each at a height of its own, since the worst frames are often neighbours.
-        label = place + [0, (-1) ** number * LEADER * ((number + 1) // 2)]
+        label = place + np.array([0, (-1) ** number * LEADER * ((number + 1) // 2)])
         draw.line([*place, *label], "black", 2)
         draw.ellipse([*(label - BADGE), *(label + BADGE)], "white", "black", 2)
         draw.text(tuple(label), str(number), "black", anchor="mm", font_size=1.4 * BADGE)

@@ -264,4 +264,5 @@ class Pack:
             load_enhancer,
             actors,
             roads,
+            steps,
         )

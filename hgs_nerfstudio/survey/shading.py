@@ -28,7 +28,7 @@ TOP, TOP_SHARE, RIDGE = 0.4, 0.02, 1e-4
 LOPSIDED_RIDGE = 0.05
 MIN_SIGHTINGS, DARKEST = 500, 0.03
 # Sun, shade and glare pass for a strong shading. It fades out between these logarithms, and is left to training.
-TOO_STRONG = 0.13, 0.18
+TOO_STRONG = 0.2, 0.3
 
 
 def _terms(places: Tensor) -> Tensor:

@@ -32,6 +32,8 @@ STEPS_AT_ONCE, HALO = 100, 6
 MAX_JUMP = 0.12
 # A verge is led in over this many steps, if it goes on for this share of as many.
 LEAD_IN, STEADY_SHARE = 16, 0.6
+# So it must over this many steps, before or after each place.
+GOES_ON = 24
 # Points are laid this many to a bin, along and around.
 FINENESS = 10, 2
 
@@ -114,6 +116,16 @@ def _standing_on_the_ground(log_radii: Tensor, course: Course, ground: Ground) -
     return walls.where(ground.height_above(_placed(course, bins, walls)) > 0, torch.nan)
 
 
+def _steady(log_radii: Tensor) -> Tensor:
+    """Without what does not go on along the road, as a parked car does not. Its own points know it better."""
+    around = F.pad(log_radii, (0, 0, GOES_ON, GOES_ON), value=torch.nan).unfold(0, GOES_ON + 1, 1)
+    before, after = (
+        ((own - log_radii[..., None]).abs() < MAX_JUMP).float().mean(-1)
+        for own in (around[:-GOES_ON], around[GOES_ON:])
+    )
+    return log_radii.where(torch.maximum(before, after) > STEADY_SHARE, torch.nan)
+
+
 def _led_in(log_radii: Tensor) -> Tensor:
     """Stereo needs frames behind, so it misses the first metres that a drive sees. They take after the next."""
     is_known = log_radii.isfinite()
@@ -133,4 +145,4 @@ def find_verges(course: Course, ground: Ground, keyframes: Sequence[Keyframe]) -
         count = min(STEPS_AT_ONCE, end - first)
         start, stop = votes[:, 0].searchsorted([first - HALO, first + count + HALO])
         log_radii[first : first + count] = _winners(votes[start:stop], first, count)
-    return Verges(course, _standing_on_the_ground(_led_in(log_radii), course, ground))
+    return Verges(course, _standing_on_the_ground(_led_in(_steady(log_radii)), course, ground))

@@ -17,7 +17,7 @@ OUTPUTS = ("rgb", "rgb_raw", "depth", "confidence", "classes")
 
 
 def _by_scale(shares: Tensor, scale: str) -> Tensor:
-    colours = floats(colormaps[scale].colors, shares.device)
+    colours = floats(colormaps[scale](np.arange(256))[:, :3], shares.device)
     return colours[(shares * (len(colours) - 1)).long()]
 
 

@@ -65,7 +65,8 @@ class Painter(threading.Thread):
 
 def serve(showing: Showing, host: str, port: int) -> viser.ViserServer:
     server, painters = viser.ViserServer(host, port, label="hybrid-gs", verbose=False), dict[int, Painter]()
-    server.gui.configure_theme(dark_mode=True, show_share_button=False, show_logo=False)
+    # The button to share would publish the street. In the floating layout, viser's page crashes without it.
+    server.gui.configure_theme(control_layout="collapsible", dark_mode=True, show_share_button=False)
 
     @server.on_client_connect
     def open_tab(client: viser.ClientHandle) -> None:

@@ -49,7 +49,7 @@ class Showing(NamedTuple):
 def drives_of(scene: Scene) -> dict[str, list[Frame]]:
     """Each camera's frames on each traversal, under a short name. The training's front camera comes first."""
     front, drives = front_series(scene.train), {}
-    has_a_rig, has_traversals = (len(set(own)) > 1 for own in zip(*series_of(scene.frames), strict=True))
+    has_traversals, has_a_rig = (len(set(own)) > 1 for own in zip(*series_of(scene.frames), strict=True))
     for role, frames in (("Train", scene.train), ("Target", scene.targets)):
         for (traversal, sensor), series in sorted(series_of(frames).items(), key=lambda item: item[1] != front):
             drives[" ".join(filter(None, (role, traversal * has_traversals, sensor * has_a_rig)))] = series

@@ -25,5 +25,4 @@ def test_a_packed_street_plays_its_traffic_and_shows_its_classes(busy, page, tmp
         tab.choose("Output", "classes")
         road = np.array([128, 64, 128]) / 255
         wait_until(lambda: np.abs(tab.canvas()[50, 40] - road).max() < 0.05, 60)
-        page.reload()
-        tab.wait_for_view(busy, frame, time=0)
+        Viewing(page, address).wait_for_view(busy, frame, time=0)

@@ -54,10 +54,10 @@ def serving(*words):
 class Viewing:
     def __init__(self, page, address):
         self.page = page
-        # Software draws the page, so a small one is quicker. It may come up while kernels are still being compiled.
-        page.set_viewport_size({"width": 800, "height": 450})
-        page.set_default_timeout(120_000)
+        # The page may come up while kernels are still being compiled.
+        page.set_default_timeout(40_000)
         page.goto(address)
+        page.get_by_text("Go to camera").wait_for()
 
     def control(self, label):
         return self.page.locator(f"label:text-is({label!r})").locator("xpath=../../..").locator("input:visible").first
@@ -71,9 +71,7 @@ class Viewing:
         self.page.keyboard.type(text)
 
     def canvas(self):
-        """Without the panel, which may float over it."""
-        style = ".mantine-Paper-root { opacity: 0 !important; }"
-        return images.resize(pixels(self.page.locator("canvas").last.screenshot(style=style)), SMALL) / 255
+        return images.resize(pixels(self.page.locator("canvas").last.screenshot()), SMALL) / 255
 
     def fitted(self, camera):
         box = self.page.locator("canvas").last.bounding_box()
@@ -81,7 +79,19 @@ class Viewing:
         return replace(camera, width=wide, cx=wide / 2, cy=camera.height / 2).resized(384, 288)
 
     def wait_to_show(self, picture, decibels=24):
-        wait_until(lambda: psnr(self.canvas(), images.resize(picture, SMALL)) > decibels, 90)
+        try:
+            wait_until(lambda: psnr(self.canvas(), images.resize(picture, SMALL)) > decibels, 20)
+        except AssertionError:
+            import os
+
+            import numpy as np
+            from PIL import Image
+
+            print("PSNR", psnr(self.canvas(), images.resize(picture, SMALL)))
+            Image.fromarray((np.hstack([self.canvas(), images.resize(picture, SMALL)]) * 255).astype("u1")).resize(
+                (768, 288)
+            ).save("/tmp/w/f-" + os.environ["PYTEST_CURRENT_TEST"].split("::")[1][:12] + ".png")
+            raise
 
     def wait_for_view(self, run, frame, time=None):
         self.wait_to_show(run.render(self.fitted(frame.camera), False, time).rgb)
