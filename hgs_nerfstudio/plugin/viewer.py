@@ -65,11 +65,8 @@ class StreetPanel(ViewerControl):
         pipeline.compile_kernels()
         self._showing = Showing(street, VIEWER_SCALE / street.recording.nerfstudio_unit, pipeline.pseudo_views)
         viewer.control_panel.update_output_options(list(OUTPUTS))
-        # Its title bar would fetch a logo from the internet, and its button to share would publish the street.
-        # A page that is already open crashes on losing that button, unless its layout changes too.
-        self.viser_server.gui.configure_theme(
-            control_layout="fixed", dark_mode=True, show_share_button=False, brand_color=BRAND_COLOUR
-        )
+        # Its title bar would fetch a logo from the internet.
+        self.viser_server.gui.configure_theme(control_layout="collapsible", dark_mode=True, brand_color=BRAND_COLOUR)
         self._hide_stock_cameras(viewer)
         if viewer.trainer is None:
             viewer.pause_train.visible = viewer.resume_train.visible = False

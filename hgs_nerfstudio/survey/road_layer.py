@@ -15,7 +15,7 @@ from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.splats.start import OPAQUE, Layer, Part
 from hgs_nerfstudio.survey.ground_fit import RUN_ON
 from hgs_nerfstudio.survey.painting import Keyframe, mean_colour
-from hgs_nerfstudio.survey.road_pattern import completed, dash_period
+from hgs_nerfstudio.survey.road_pattern import completed, dash_period, in_tone
 from hgs_nerfstudio.survey.road_picture import Grain, RoadPicture, road_picture
 
 # A Gaussian's standard deviations: over the road, as a share of its cell's sides; and through it.
@@ -173,7 +173,7 @@ def road_layers(
     grain = Grain.within(budget, length, max(keyframe.camera.fx for keyframe in keyframes))
     for course, carriageway in zip(courses, carriageways, strict=True):
         picture = road_picture(course, ground, keyframes, grain)
-        colours = completed(picture, dash_period(picture), mean_colour(keyframes))
+        colours = in_tone(completed(picture, dash_period(picture), mean_colour(keyframes)), picture)
         first, pixel = _own_blocks(picture, ground, courses), _finest_pixels(picture, carriageway)
         layers += _layers(picture, colours, ground, first, pixel, int(budget * course.length / length))
     return layers

@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, gaussian_filter1d
 from scipy.signal import fftconvolve
 from torch import Tensor
 
+from hgs_nerfstudio.imaging.filters import ramp, resample
 from hgs_nerfstudio.survey.ground_fit import RUN_ON
 from hgs_nerfstudio.survey.road_picture import NEARBY, RoadPicture
 
@@ -19,6 +20,9 @@ PAINT_CONTRAST, PAINT_REACH = 0.08, 0.25
 MIN_CORRELATION, NEARLY_BEST = 0.4, 0.8
 # A gap takes the median of this many periods, which leaves out an arrow or a drain.
 TEMPLATES = 3
+# Tones are compared over about this length, and are the same within this share of white. The comparison counts in full
+# where the gap and what was seen each cover this share of that length.
+TONE_REACH, SAME_TONE, ENOUGH_OF_BOTH = 1.5, 0.015, 0.03
 
 
 def _paint(picture: RoadPicture) -> Tensor:
@@ -69,3 +73,18 @@ def completed(picture: RoadPicture, period: float, fallback: Tensor) -> Tensor:
         torch.from_numpy, distance_transform_edt(is_unknown, return_distances=False, return_indices=True)
     )
     return colours[rows, columns]
+
+
+def in_tone(colours: Tensor, picture: RoadPicture) -> Tensor:
+    """A gap may have been filled from a sunnier place. It takes the tone of what was seen before and after it."""
+    is_seen, block = picture.colours[..., :1].isfinite(), (picture.grain.rows, picture.grain.columns)
+
+    def along_the_road(planes: Tensor) -> Tensor:
+        blocks = F.avg_pool2d(planes.permute(2, 0, 1), block).numpy()
+        return torch.from_numpy(gaussian_filter1d(blocks, TONE_REACH / picture.grain.block_side, axis=1))
+
+    seen, share = along_the_road(colours * is_seen), along_the_road(is_seen.float())
+    differences = seen / share.clamp(min=1e-3) - (along_the_road(colours) - seen) / (1 - share).clamp(min=1e-3)
+    shifts = F.softshrink(differences, SAME_TONE) * ramp(torch.minimum(share, 1 - share), 0, ENOUGH_OF_BOTH)
+    shifted = colours + resample(shifts.permute(1, 2, 0), (colours.shape[1], colours.shape[0]))
+    return colours.where(is_seen, shifted.clamp_(0, 1))

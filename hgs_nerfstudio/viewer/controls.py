@@ -11,6 +11,11 @@ def as_text(words: str) -> str:
     return "`" + " ".join(words.replace("`", "'").split()) + "`"
 
 
+def as_name(path: str) -> str:
+    """It may wrap after each folder."""
+    return as_text(path.replace("/", "/\N{ZERO WIDTH SPACE}"))
+
+
 class SignedSlider:
     """A slider over a field of text. The field in viser's own loses a typed minus sign."""
 

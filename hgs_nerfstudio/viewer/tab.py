@@ -16,7 +16,7 @@ from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.scene.frame import Frame, cameras_of, front_series, series_of
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.street.street import Street
-from hgs_nerfstudio.viewer.controls import SignedSlider, as_text
+from hgs_nerfstudio.viewer.controls import SignedSlider, as_name, as_text
 from hgs_nerfstudio.viewer.markers import Markers
 
 SLIDERS = {
@@ -118,7 +118,7 @@ class Tab:
         return frames[int(np.nan_to_num(self._number.value).clip(0, len(frames) - 1))]
 
     def _go_to_frame(self, _: Any = None) -> None:
-        self._name.content = as_text(self._frame.name)
+        self._name.content = as_name(self._frame.name)
         if self._frame.time is not None:
             self._time.value = self._frame.time
         self._jump()
@@ -144,7 +144,7 @@ class Tab:
         index, eye = self._street.recording.pose_index.nearest(pose), pose[:3, 3]
         has_cameras, has_reference, has_pseudo_views = (switch.value for switch in self._switches.values())
         with self._lock:
-            self._reference.content = f"The reference is {as_text(scene.train[index].name)}"
+            self._reference.content = f"The reference is {as_name(scene.train[index].name)}"
             for name, frames in (("training", scene.train), ("targets", scene.targets)):
                 self._markers[name].show(cameras_of(frames) * has_cameras, eye)
             reference = [scene.train[index].camera] * has_reference

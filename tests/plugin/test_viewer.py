@@ -55,6 +55,12 @@ def test_a_rig_is_viewed_while_it_trains(page, tmp_path):
         page.get_by_role("button", name="Resume Training").click()
 
 
+def has_depth_beside_splats(seen):
+    """On the left, the sky is black and the near road is warm. On the right, the road is grey."""
+    sky, near, road = (np.median(patch, axis=(0, 1)) for patch in (seen[:4, 42:46], seen[-6:, 20:45], seen[-6:, 55:90]))
+    return sky.max() < 0.1 and near[0] > 2 * near[2] and np.ptp(road) < 0.1
+
+
 def test_the_viewer_shows_the_street_through_every_control(run, street, trained, page):
     first, target = run.frames("train")[0], run.frames()[0]
     with serving("ns-viewer", "--load-config", trained, "--viewer.websocket-port") as address:
@@ -83,9 +89,7 @@ def test_the_viewer_shows_the_street_through_every_control(run, street, trained,
 
         tab.control("Enable").check()
         tab.choose("Output type", "depth")
-        # The sky is black in the depth on the left, the road ahead is warm, and the splats are on the right.
-        wait_until(lambda: (seen := tab.canvas())[2, 44].max() < 0.1 and seen[-2, 40, 0] > 2 * seen[-2, 40, 2], 60)
-        assert np.ptp(tab.canvas()[-2, 70]) < 0.1
+        wait_until(lambda: has_depth_beside_splats(tab.canvas()), 60)
         tab.control("Enable").uncheck()
         tab.choose("Output type", "rgb")
 

@@ -68,7 +68,8 @@ class Viewing:
 
     def type(self, label, text):
         self.control(label).select_text()
-        self.page.keyboard.type(text)
+        # The page sends only the last of changes that are under 50 ms apart.
+        self.page.keyboard.type(text, delay=120)
 
     def canvas(self):
         return images.resize(pixels(self.page.locator("canvas").last.screenshot()), SMALL) / 255

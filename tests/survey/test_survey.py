@@ -15,8 +15,8 @@ from hgs_nerfstudio.survey import ground_search
 from hgs_nerfstudio.survey.ground_fit import ON_LIDAR, fit_ground
 from hgs_nerfstudio.survey.painting import Keyframe
 from hgs_nerfstudio.survey.paving import find_carriageway
-from hgs_nerfstudio.survey.road_pattern import completed, dash_period
-from hgs_nerfstudio.survey.road_picture import Grain, road_picture
+from hgs_nerfstudio.survey.road_pattern import completed, dash_period, in_tone
+from hgs_nerfstudio.survey.road_picture import Grain, RoadPicture, road_picture
 from hgs_nerfstudio.survey.shading import find_shadings, unshaded
 from hgs_nerfstudio.survey.verges import find_verges
 from hgs_nerfstudio.synthetic.capture import CAMERA_HEIGHT, shots
@@ -101,3 +101,13 @@ def test_a_lens_that_tints_its_sides_is_taken_out_of_the_road():
         return ratios.std((0, 1)).max()
 
     assert spread(unshaded(tinted[5], shading)) < 0.3 * spread(tinted[5])
+
+
+def test_a_gap_in_the_shade_is_filled_in_its_tone():
+    _, course, _ = drive()
+    colours = torch.full((160, 8, 3), 0.7)
+    colours[:80], colours[30:40] = 0.2, torch.nan
+    picture = RoadPicture(course, Grain(1.0, 4, 4), torch.linspace(-1, 1, 9), colours, torch.ones(40, 2))
+    from_the_sun = completed(picture, 16.0, torch.zeros(3))
+    assert from_the_sun[30:40].min() == pytest.approx(0.7)
+    np.testing.assert_allclose(in_tone(from_the_sun, picture)[:80], 0.2, atol=0.02)
