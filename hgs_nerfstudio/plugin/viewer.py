@@ -44,8 +44,6 @@ class TabRenderer(RenderStateMachine):
         return outputs | {"depth": outputs["depth_colours"]}
 
     def _send_output_to_viewer(self, outputs: dict, static_render: bool = True) -> None:
-        # Else it would offer every output, and split the screen with the small depths that hide the markers.
-        self.output_keys = set(outputs)
         try:
             super()._send_output_to_viewer(outputs, static_render)
         except Exception as error:
@@ -65,6 +63,8 @@ class StreetPanel(ViewerControl):
         pipeline.compile_kernels()
         self._showing = Showing(street, VIEWER_SCALE / street.recording.nerfstudio_unit, pipeline.pseudo_views)
         viewer.control_panel.update_output_options(list(OUTPUTS))
+        # Else a render would offer every output, and split the screen with the small depths that hide the markers.
+        viewer.control_panel.update_output_options = lambda _: None
         # Its title bar would fetch a logo from the internet.
         self.viser_server.gui.configure_theme(control_layout="collapsible", dark_mode=True, brand_color=BRAND_COLOUR)
         self._hide_stock_cameras(viewer)

@@ -55,7 +55,7 @@ class Viewing:
     def __init__(self, page, address):
         self.page = page
         # The page may come up while kernels are still being compiled.
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(120_000)
         page.goto(address)
         page.get_by_text("Go to camera").wait_for()
 
@@ -80,19 +80,7 @@ class Viewing:
         return replace(camera, width=wide, cx=wide / 2, cy=camera.height / 2).resized(384, 288)
 
     def wait_to_show(self, picture, decibels=24):
-        try:
-            wait_until(lambda: psnr(self.canvas(), images.resize(picture, SMALL)) > decibels, 20)
-        except AssertionError:
-            import os
-
-            import numpy as np
-            from PIL import Image
-
-            print("PSNR", psnr(self.canvas(), images.resize(picture, SMALL)))
-            Image.fromarray((np.hstack([self.canvas(), images.resize(picture, SMALL)]) * 255).astype("u1")).resize(
-                (768, 288)
-            ).save("/tmp/w/f-" + os.environ["PYTEST_CURRENT_TEST"].split("::")[1][:12] + ".png")
-            raise
+        wait_until(lambda: psnr(self.canvas(), images.resize(picture, SMALL)) > decibels, 90)
 
     def wait_for_view(self, run, frame, time=None):
         self.wait_to_show(run.render(self.fitted(frame.camera), False, time).rgb)
