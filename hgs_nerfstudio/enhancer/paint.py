@@ -8,8 +8,8 @@ from hgs_nerfstudio.imaging.filters import ramp
 
 # Paint is brighter than the road to both its sides, within this many radians: by some, and surely by this much.
 REACH, CONTRASTS = 0.035, (0.04, 0.1)
-# It keeps its contrast up to this much.
-PLAIN_TO_SEE = 0.2
+# Unless it keeps the first contrast, it is drawn as the splats have it once it has lost the second.
+PLAIN_TO_SEE, FADED = 0.2, 0.02
 # In metres above the ground: what is surely on it, and what is surely not.
 HEIGHTS = 0.05, 0.15
 
@@ -25,4 +25,5 @@ def with_paint_kept(enhanced: Tensor, render: Tensor, heights: Tensor, focal_len
     """[H, W, 3] from both pictures, and how far above the ground each pixel is."""
     drawn, left = (_lift(rgb, max(1, round(REACH * focal_length))) for rgb in (render, enhanced))
     shares = ramp(drawn, *CONTRASTS) * (1 - ramp(heights.nan_to_num(torch.inf), *HEIGHTS))
-    return enhanced + (shares * (drawn.clamp(max=PLAIN_TO_SEE) - left).clamp(min=0))[..., None]
+    has_faded = ramp(drawn.clamp(max=PLAIN_TO_SEE) - left, 0, FADED)
+    return enhanced.lerp(render, (shares * has_faded)[..., None])

@@ -178,7 +178,7 @@ class Street:
         if self.ground is None:
             return enhanced
         heights = self.ground.height_above(camera.lift(render.depth))
-        return with_paint_kept(enhanced, render.rgb, heights, camera.fx).clamp_(max=1)
+        return with_paint_kept(enhanced, render.rgb, heights, camera.fx)
 
     @torch.no_grad()
     def invented(self, camera: Camera, render: SplatRender) -> Tensor:

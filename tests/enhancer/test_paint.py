@@ -11,5 +11,5 @@ def test_an_erased_line_comes_back_and_all_else_stays_as_enhanced():
     enhanced = torch.full_like(render, 0.45)
     enhanced[:, 85:88] = 0.9
     expected = enhanced.clone()
-    expected[:, 10:14] = 0.65
+    expected[:, 10:14] = 0.8
     torch.testing.assert_close(with_paint_kept(enhanced, render, heights, 200.0), expected)
