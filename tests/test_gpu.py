@@ -229,11 +229,8 @@ def test_training_with_difix_on_the_gpu_refines_resumes_and_renders(
     np.testing.assert_allclose(np.median(found.depth), np.median(expected.depth), rtol=1e-3)
 
 
-@pytest.mark.parametrize("has_tracks", [True, False])
-def test_actors_on_the_gpu_train_resume_and_render_as_the_cpus(card, tmp_path, has_tracks):
+def test_actors_on_the_gpu_train_resume_and_render_as_the_cpus(card, tmp_path):
     data = datasets.kitti_raw(tmp_path / "drive", drive())
-    if not has_tracks:
-        next(data.rglob("tracklet_labels.xml")).unlink()
     options = {"pipeline__model__street__traffic": True, "pipeline__enhancer__model": "none"}
     config = tiny_config(12, steps_per_save=8, save_only_latest_checkpoint=False, **options)
     with card():

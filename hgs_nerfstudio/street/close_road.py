@@ -19,6 +19,8 @@ from hgs_nerfstudio.survey.road_layer import WIDTH
 CLEARANCE, LEAST = 8.0, 5.0
 # In metres: a camera counts as at least this far from any.
 NEAREST = 0.2
+# A road with a median Gaussian longer than this veiled its training cameras too, and its street was fitted to that.
+COARSEST = 1.0
 MOST_HALVINGS, UNSEEN = 12, -20.0
 
 
@@ -39,7 +41,8 @@ def _together(parts: list[Gaussians]) -> Gaussians:
 class CloseRoad:
     def __init__(self, gaussians: Gaussians, is_road: Tensor) -> None:
         """The road's Gaussians keep their places and sizes as they train."""
-        self._rows = is_road.nonzero()[:, 0]
+        is_too_coarse = _lengths(gaussians)[is_road].median() > COARSEST
+        self._rows = (is_road & ~is_too_coarse).nonzero()[:, 0]
         self._means, self._lengths = gaussians.means.detach()[self._rows], _lengths(gaussians)[self._rows]
 
     def refined(self, gaussians: Gaussians, camera: Camera) -> Gaussians:

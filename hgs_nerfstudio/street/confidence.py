@@ -46,7 +46,7 @@ class Evidence(NamedTuple):
     texture: Tensor
 
 
-def _is_in_the_open(street: Street, position: np.ndarray, witnesses: Sequence[Witness]) -> bool:
+def is_in_the_open(street: Street, position: np.ndarray, witnesses: Sequence[Witness]) -> bool:
     """Whether it is above the ground, and could be seen from where some witness stood."""
     if street.ground is not None and street.ground.height_above(street.ground.origin.new_tensor(position)) < LOWEST:
         return False
@@ -86,7 +86,7 @@ def evidence_for(camera: Camera, render: SplatRender, witnesses: Sequence[Witnes
         detail = (depth * (witness.camera.fx / camera.fx) / distance).clamp(0, 1).sqrt()
         merit = found[3] * detail * torch.exp(-(2 - 2 * cosine).clamp(min=0).sqrt() / ANGLE)
         merits.append(merit.where(is_seen, 0))
-        differences.append((found[:3] - pooled[:3]).abs().mean(0))
+        differences.append((found[:3] - pooled[:3]).abs().mean(0).nan_to_num_())
     best = torch.stack(merits).amax(0)
     # Leaves that stereo missed may have hidden a point from some, so one that agrees is enough.
     disagreement = torch.stack(differences).where(torch.stack(merits) >= HEARD * best, 1).amin(0)
@@ -94,11 +94,10 @@ def evidence_for(camera: Camera, render: SplatRender, witnesses: Sequence[Witnes
 
 
 @torch.no_grad()
-def confidence_of(street: Street, camera: Camera, render: SplatRender, invented: Tensor) -> Tensor:
+def confidence_of(
+    street: Street, camera: Camera, render: SplatRender, invented: Tensor, witnesses: Sequence[Witness]
+) -> Tensor:
     """[H, W] from 0 to 1, for a render of the empty street."""
-    witnesses = street.witnesses.of(camera)
-    if not _is_in_the_open(street, camera.position, witnesses):
-        return torch.zeros_like(render.depth)
     merit, disagreement, texture = evidence_for(camera, render, witnesses)
     misplaced = TEXTURE * texture * (1 + OWN_VIEW - merit)
     expected = _smoothed((disagreement - NOISE).clamp(min=0) + misplaced + NOVELTY * (1 - merit))

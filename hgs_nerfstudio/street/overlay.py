@@ -12,8 +12,7 @@ from hgs_nerfstudio.geometry.poses import unit
 from hgs_nerfstudio.street.confidence import ANGLE
 from hgs_nerfstudio.street.street import SplatRender, Street
 from hgs_nerfstudio.traffic import drawing
-from hgs_nerfstudio.traffic.actor import Actor
-from hgs_nerfstudio.traffic.labels import COVERED, instance_map
+from hgs_nerfstudio.traffic.labels import COVERED, instance_map, outline_of
 
 # From a side that was recorded, an actor is about as true as the roadside.
 ACTOR_TRUST = 0.6
@@ -26,8 +25,9 @@ class Traffic:
     def __init__(self, street: Street, camera: Camera, time: float | None, empty: SplatRender) -> None:
         self._camera, self._empty = camera, empty
         boxes = [] if time is None else [actor.box_at(time) for actor in street.actors]
-        self._is_inside = any(box.contains(camera.position) for box in boxes if box)
+        self.encloses_camera = any(box.contains(camera.position) for box in boxes if box)
         self.drawn = [] if time is None else drawing.cutouts(street.actors, camera, time, empty.depth, empty.exposure)
+        self.outlines = {cutout.sighting.actor: outline_of(cutout, camera) for cutout in self.drawn}
 
     def over(self, rgb: Tensor) -> Tensor:
         return drawing.with_actors(rgb, self.drawn).clamp_(0, 1) if self.drawn else rgb
@@ -41,15 +41,7 @@ class Traffic:
         return self._empty._replace(rgb=self.over(self._empty.rgb), depth=depth, opacity=opacity[..., 0])
 
     def instances(self) -> Tensor:
-        return instance_map(self.drawn, self._empty.depth)
-
-    def outlines(self) -> dict[Actor, Tensor]:
-        outlines = {
-            cutout.sighting.actor: torch.zeros_like(self._empty.depth, dtype=torch.bool) for cutout in self.drawn
-        }
-        for cutout in self.drawn:
-            outlines[cutout.sighting.actor][cutout.sighting.window] = cutout.alpha[..., 0] > COVERED
-        return outlines
+        return instance_map(self.drawn, self.outlines, self._empty.depth)
 
     def confidence(self, streets: Tensor) -> Tensor:
         """An actor's falls with the angle from the nearest side that was recorded."""
@@ -58,4 +50,4 @@ class Traffic:
             actor, box, _ = cutout.sighting
             angle = np.linalg.norm(actor.views - unit(box.local(self._camera.position)), axis=1).min()
             drawing.laid_over(confidence, cutout, cutout.alpha * ACTOR_TRUST * float(np.exp(-angle / ANGLE)))
-        return confidence[..., 0] * (not self._is_inside)
+        return confidence[..., 0]

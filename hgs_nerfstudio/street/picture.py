@@ -10,7 +10,7 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.fan import Face, Fan
 from hgs_nerfstudio.street.classes import PixelClass, classes_of
-from hgs_nerfstudio.street.confidence import confidence_of
+from hgs_nerfstudio.street.confidence import confidence_of, is_in_the_open
 from hgs_nerfstudio.street.overlay import Traffic
 from hgs_nerfstudio.street.street import FAR, SplatRender, Street
 from hgs_nerfstudio.traffic.actor import Actor
@@ -43,15 +43,17 @@ def picture_of(
     empty = street.render(camera, exposure)
     traffic, invented = Traffic(street, camera, time, empty), street.invented(camera, empty)
     splats, instances = traffic.render(), traffic.instances()
+    witnesses = street.witnesses.of(camera)
+    is_outside = not traffic.encloses_camera and is_in_the_open(street, camera.position, witnesses)
     return Picture(
         splats.rgb if finish is None else traffic.over(finish(camera, empty)),
         splats.rgb,
         splats.depth,
         splats.opacity,
-        traffic.confidence(confidence_of(street, camera, empty, invented)),
+        traffic.confidence(confidence_of(street, camera, empty, invented, witnesses)) * is_outside,
         instances,
         classes_of(street, camera, empty, invented).masked_fill_(instances > 0, PixelClass.ACTOR),
-        traffic.outlines(),
+        traffic.outlines,
     )
 
 

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.box import Box
+from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.world import Similarity
+from hgs_nerfstudio.runtime.devices import floats
 from hgs_nerfstudio.traffic.actor import Actor
-from hgs_nerfstudio.traffic.drawing import Cutout
+from hgs_nerfstudio.traffic.drawing import Cutout, own_view
 
 # A pixel belongs to the nearest actor that covers this much of it.
 COVERED = 0.5
@@ -33,12 +35,23 @@ class Label(NamedTuple):
         return self._replace(box=box, velocity=change.scale * change.rotation @ self.velocity)
 
 
-def instance_map(drawn: Sequence[Cutout], like: Tensor) -> Tensor:
+def outline_of(cutout: Cutout, camera: Camera) -> Tensor:
+    """[H, W] where it would be if nothing hid it. The blur that reaches beyond its box does not count."""
+    view, half = own_view(cutout.sighting, camera), cutout.sighting.box.size / 2
+    rays = view.rays(cutout.alpha.device)
+    faces = torch.stack([floats(side * half - view.position, rays.device) / rays for side in (-1, 1)])
+    meets_box = faces.amin(0).amax(-1) <= faces.amax(0).amin(-1)
+    outline = torch.zeros(camera.size[::-1], dtype=torch.bool, device=rays.device)
+    outline[cutout.sighting.window] = meets_box & (cutout.alpha[..., 0] > COVERED)
+    return outline
+
+
+def instance_map(drawn: Sequence[Cutout], outlines: Mapping[Actor, Tensor], like: Tensor) -> Tensor:
     """[H, W] the number of the actor in each pixel, or 0."""
     numbers = torch.zeros_like(like, dtype=torch.int32)
     for cutout in drawn:
-        is_covered = (cutout.alpha * cutout.is_clear)[..., 0] > COVERED
-        numbers[cutout.sighting.window].masked_fill_(is_covered, cutout.sighting.actor.number)
+        actor, _, window = cutout.sighting
+        numbers[window].masked_fill_(outlines[actor][window] & (cutout.is_clear[..., 0] > COVERED), actor.number)
     return numbers
 
 

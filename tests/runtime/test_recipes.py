@@ -1,6 +1,6 @@
 import pytest
 
-from hgs_nerfstudio import HgsError, Offset, methods
+from hgs_nerfstudio import HgsError, Offset, Rig, methods
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.finetuning.config import FinetuneConfig
 from hgs_nerfstudio.runtime import recipes
@@ -13,9 +13,10 @@ def test_every_recipe_loads_and_the_papers_is_the_default():
         recipe = recipes.read_recipe(path.stem, path.parent.name)
         if path.parent.name == "ablations":
             training.method_config(recipe.pop("method", "hybrid-gs"), recipe)
+        elif path.parent.name == "rigs":
+            assert Rig.read(path) != Rig()
         else:
-            config = {"finetune": FinetuneConfig, "rigs": Offset}[path.parent.name]()
-            config = recipes.with_options(config, recipe, path.name)
+            config = recipes.with_options(FinetuneConfig(), recipe, path.name)
             assert (config == FinetuneConfig()) == (path.stem in ("paper", "table1-masked-loss"))
     assert (FinetuneConfig.steps, FinetuneConfig.learning_rate, FinetuneConfig.size) == (40_000, 2e-5, (720, 1280))
 

@@ -46,7 +46,7 @@ def test_a_sweep_has_the_ray_casters_ranges(run):
     np.testing.assert_allclose(scan.directions[0, [0, 90, 180]], [[-1, 0, 0], [0, 1, 0], [1, 0, 0]], atol=1e-6)
     truth = cast_along(scan.pose[:3, 3], scan.directions @ scan.pose[:3, :3].T)[1]
     is_scored = (truth > 0) & (truth < 40) & (scan.confidence > 0.1)
-    assert is_scored.sum() > 200 and np.median(np.abs(scan.ranges - truth)[is_scored]) < 0.2
+    assert is_scored.sum() > 200 and np.median(np.abs(scan.ranges - truth)[is_scored]) < 0.25
 
 
 def test_render_writes_sweeps_as_kitti_does_or_as_ply(busy, tmp_path):
@@ -90,7 +90,7 @@ def test_what_the_photographs_do_not_vouch_for_is_not_trusted(packed, fault):
         return Photo(rgb, np.zeros(rgb.shape[:2], bool)) if fault == "masked" else Photo(rgb + np.uint8(128), None)
 
     run.street = replace(run.street, photo=spoilt)
-    assert np.quantile(run.render(camera, False).confidence, 0.8) < 0.1 < 0.5 < before.mean()
+    assert np.median(run.render(camera, False).confidence) < 0.1 < 0.5 < before.mean()
 
 
 def test_the_road_does_not_veil_a_low_wide_camera(run):

@@ -46,7 +46,7 @@ def test_labels_are_right_under_every_offset(busy, offset):
     shown = view.instances == label.number
     assert (shown & truth.moving).sum() / (shown | truth.moving).sum() > 0.8
     rows, columns = np.nonzero(truth.moving)
-    np.testing.assert_allclose(label.rectangle, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=4)
+    np.testing.assert_allclose(label.rectangle, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=2)
     true_pose = van_poses(frame.time)["moving"]
     np.testing.assert_allclose(to_truth(busy) @ label.box.pose, true_pose, atol=0.15)
     np.testing.assert_allclose(to_truth(busy)[:3, :3] @ label.velocity, VANS["moving"][2] * true_pose[:3, 0], atol=0.6)
