@@ -25,7 +25,7 @@ from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import floats, upload
 from hgs_nerfstudio.scene.frame import cameras_of
-from hgs_nerfstudio.splats import completion, priors
+from hgs_nerfstudio.splats import completion, lane, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
 from hgs_nerfstudio.splats.start import Part
@@ -262,12 +262,20 @@ class HybridModel(SplatfactoModel):
             priors.settle_paint(self.street.gaussians, self.ledger)
         if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
             self._apply_priors()
+        if lane.is_due(step, self.total_steps):
+            self._clear_lane()
         if step == self.total_steps - 1 and self.config.street.completion and self.street.carriageways:
             cameras = cameras_of(self.street.recording.scene.train)
             completion.complete(
                 self.gauss_params, self.optimizers, self.ledger, self.street.carriageways, cameras, self.budget
             )
             self._share_parameters()
+
+    def _clear_lane(self) -> None:
+        street, frames = self.street, self.street.recording.scene.train
+        if street.ground is not None and street.carriageways:
+            maps = ((frames[index].camera, own) for index, own in street.inverse_depths.items())
+            lane.clear_lane(street.gaussians, street.parts, street.ground, street.carriageways, maps)
 
     def _apply_priors(self) -> None:
         with priors.among(self.street.gaussians, self.ledger, self._moved) as (gaussians, ledger):
