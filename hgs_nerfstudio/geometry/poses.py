@@ -17,6 +17,11 @@ def pose_from(rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
     return pose
 
 
+def inverted(pose: np.ndarray) -> np.ndarray:
+    """Of a rigid pose. LAPACK's inverse would wake threads that then take the rasteriser's cores."""
+    return pose_from(pose[:3, :3].T, -pose[:3, 3] @ pose[:3, :3])
+
+
 def nearest_rigid(pose: np.ndarray) -> np.ndarray:
     """A pose whose numbers were rounded, with an exact rotation again."""
     left, stretches, right = np.linalg.svd(pose[:3, :3])

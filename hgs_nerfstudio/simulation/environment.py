@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.geometry.poses import inverted
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.scene.frame import front_series
@@ -133,7 +134,7 @@ class StreetEnv(gymnasium.Env[Observation, np.ndarray]):
 
     def _described(self, driver: Driver) -> dict[str, Any]:
         """In the car's frame."""
-        actor, pose = driver.actor, np.linalg.inv(self._floor) @ driver.actor.trajectory.pose_at(driver.clock)
+        actor, pose = driver.actor, inverted(self._floor) @ driver.actor.trajectory.pose_at(driver.clock)
         box = np.r_[pose[:3, 3], actor.size, np.arctan2(pose[1, 0], pose[0, 0])]
         return {
             "number": actor.number,

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from hgs_nerfstudio.geometry.box import Box, Window
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.geometry.poses import inverted
 from hgs_nerfstudio.imaging.filters import ramp
 from hgs_nerfstudio.raster import Raster, Settings, rasterize
 from hgs_nerfstudio.runtime.devices import floats
@@ -60,7 +61,7 @@ def sightings(actors: Iterable[Actor], camera: Camera, time: float) -> list[Sigh
 
 def own_view(sighting: Sighting, camera: Camera) -> Camera:
     """The window, as a camera in the actor's frame."""
-    return sighting.window.of(camera).at(np.linalg.inv(sighting.box.pose) @ camera.pose)
+    return sighting.window.of(camera).at(inverted(sighting.box.pose) @ camera.pose)
 
 
 def raster_of(sighting: Sighting, camera: Camera, pose: Tensor | None = None) -> Raster:

@@ -35,8 +35,10 @@ class Trajectory(NamedTuple):
         return pose_at(self.times, self.poses, time)
 
     def velocity_at(self, time: float) -> np.ndarray:
-        before, after = (self.pose_at(time + side * INTERVAL / 2)[:3, 3] for side in (-1, 1))
-        return (after - before) / INTERVAL
+        """Over the INTERVAL around that time, or else the nearest one."""
+        span = min(INTERVAL, self.times[-1] - self.times[0])
+        ends = np.clip(time - span / 2, self.times[0], self.times[-1] - span) + np.array([0, span])
+        return np.array([np.diff(np.interp(ends, self.times, axis))[0] for axis in self.positions.T]) / (span or 1)
 
     def at(self, times: np.ndarray) -> "Trajectory":
         return Trajectory(times, np.stack([self.pose_at(time) for time in times]))
