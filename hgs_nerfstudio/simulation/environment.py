@@ -16,7 +16,7 @@ from hgs_nerfstudio.sensors.rig import Rig
 from hgs_nerfstudio.simulation.bicycle import BODY, LEAST, MOST, floors
 from hgs_nerfstudio.simulation.drivers import Driver, Mover, advance_all
 from hgs_nerfstudio.simulation.footprints import Footprints
-from hgs_nerfstudio.simulation.forks import check_fork
+from hgs_nerfstudio.simulation.forks import prepare_if_forked
 from hgs_nerfstudio.simulation.obstacles import Obstacles
 from hgs_nerfstudio.simulation.recorded import RecordedRoute
 from hgs_nerfstudio.simulation.senses import Senses
@@ -49,7 +49,7 @@ class StreetEnv(gymnasium.Env[Observation, np.ndarray]):
         random_start: bool = False,
         render_mode: str | None = None,
     ) -> None:
-        check_fork()
+        prepare_if_forked()
         if not 0 < step_seconds <= LONGEST_STEP:
             raise HgsError(f"step_seconds is {step_seconds}. It must be above 0, and at most {LONGEST_STEP:g}.")
         opened = (run if isinstance(run, Run) else Run(run)).with_scenario(scenario or ())

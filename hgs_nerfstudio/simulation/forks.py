@@ -1,32 +1,46 @@
-"""OpenMP's threads do not survive a fork: torch would hang waiting for them, and Numba would abort."""
+"""OpenMP's threads do not survive a fork: torch and Numba would hang waiting for them, or abort."""
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numba
 import torch
 
 from hgs_nerfstudio.errors import HgsError
 
-_causes: list[str] = []
+
+@dataclass
+class _Inheritance:
+    is_forked: bool = False
+    fault: str = ""
+    """What the parent had done that no child can go on from."""
+
+
+_inherited = _Inheritance()
 
 
 def _after_fork() -> None:
-    torch.set_num_threads(1)
+    _inherited.is_forked = True
     if torch.cuda._initialized:
-        _causes.append("used the GPU")
+        _inherited.fault = "used the GPU"
     # It raises until Numba has started its threads.
     with suppress(ValueError):
         if numba.threading_layer() == "omp":
-            _causes.append("rendered")
+            _inherited.fault = "rendered"
 
 
-def check_fork() -> None:
-    if _causes:
+def prepare_if_forked() -> None:
+    """A forked process keeps to one thread, which waits for no other."""
+    if _inherited.fault:
         raise HgsError(
-            f"This process was forked from one that had already {_causes[0]}. Start workers afresh: pass "
+            f"This process was forked from one that had already {_inherited.fault}. Start workers afresh: pass "
             'context="spawn" to AsyncVectorEnv, or vector_kwargs={"context": "spawn"} to make_vec.'
         )
+    if _inherited.is_forked:
+        # Numba's start changes torch's count, so it goes first.
+        numba.set_num_threads(1)
+        torch.set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):

@@ -59,7 +59,9 @@ def test_curation_splits_by_scene_survives_a_bad_one_and_continues(tmp_path, cap
     assert (images.read_rgb(tmp_path / "pairs" / entry["ref_image"]) == scene.train[0].load().rgb).all()
 
 
-def test_benchmark_prints_levels_and_tracks_and_zips_the_renders(street, tmp_path, capfd):
+def test_benchmark_prints_levels_and_tracks_and_zips_the_renders(tmp_path, capfd):
+    street = tmp_path / "street"
+    ensure_capture(replace(SMALL_STREET, frames=8, width=160, height=96), street)
     (tmp_path / "small.yaml").write_text(json.dumps(SMALL_OPTIONS | {"pipeline.enhancer.model": "none"}))
     hgs(
         "benchmark",
@@ -77,10 +79,10 @@ def test_benchmark_prints_levels_and_tracks_and_zips_the_renders(street, tmp_pat
     tables = json.loads((tmp_path / "out/results.json").read_text())["results"]["small"]
     assert {name: entry["frames"] for name, entry in tables["track"].items()} == {
         "0→0": 1,
-        "0→1": 12,
-        "0→2": 12,
-        "0+1→2": 12,
-        "0+2→1": 12,
+        "0→1": 8,
+        "0→2": 8,
+        "0+1→2": 8,
+        "0+2→1": 8,
     }
     assert tables["level"]["level 2 (two lanes over)"] == tables["track"]["0→2"]
     with zipfile.ZipFile(tmp_path / "out/small.zip") as archive:

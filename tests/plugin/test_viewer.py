@@ -94,8 +94,9 @@ def test_the_viewer_shows_the_street_through_every_control(run, street, trained,
         tab.choose("Output type", "rgb")
 
         page.get_by_role("tab", name="Render").click()
-        for _ in range(2):
+        while page.get_by_role("button", name="Preview Render").is_disabled():
             page.get_by_role("button", name="Add Keyframe").click()
+            page.wait_for_timeout(500)
         page.get_by_role("button", name="Generate Command").click()
         words = shlex.split(page.get_by_text("ns-render camera-path").inner_text())
         (path,) = trained.parent.glob("camera_paths/*.json")
