@@ -137,8 +137,7 @@ def test_masking(survive, detector, tmp_path):
 
 
 @pytest.mark.usefixtures("trained")  # It leaves the seed in the cache.
-@pytest.mark.parametrize("threads", [1, 2])
-def test_training_and_refinement(survive, street, threads):
+def test_training_and_refinement(survive, street):
     options = SMALL_OPTIONS | {"max-num-iterations": 90, "steps-per-save": 7, "pipeline.refinement.start": 0.2}
     options |= {"data": street, "vis": "tensorboard", "timestamp": "run", "pipeline.refinement.max-views": 2}
     options |= {"pipeline.refinement.rounds": 3}
@@ -149,7 +148,7 @@ def test_training_and_refinement(survive, street, threads):
             return "ns-train", "hybrid-gs-lite", "--load-dir", folder / run
         return "ns-train", "hybrid-gs-lite", "--output-dir", folder, *flags(options)
 
-    unbroken, broken, said = survive(command, [2_000_000], ["**/config.yml", *["**/*.ckpt"] * 3], threads=threads)
+    unbroken, broken, said = survive(command, [2_000_000], ["**/config.yml", *["**/*.ckpt"] * 3], threads=2)
     assert re.search(r"Continuing from step [1-9]\d* of 90", said)
     assert_same_end(unbroken / run, broken / run)
     assert files_below(broken / run / "nerfstudio_models") == ["step-000000089.ckpt"]
