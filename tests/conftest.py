@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 from hypothesis import settings
 
-from hgs_nerfstudio.batch import training
+from hgs_nerfstudio.batch import jobs, training
 from hgs_nerfstudio.finetuning.pairs import pair_list, write_pairs
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.scene.options import SceneOptions
@@ -83,6 +83,12 @@ def packed(run, tmp_path_factory):
     path = tmp_path_factory.mktemp("packed") / "street.hgs"
     run.pack(path)
     return path
+
+
+@pytest.fixture
+def jobs_in_this_process(monkeypatch):
+    """For tests of what jobs do. A process of its own would cost each one nerfstudio's imports again."""
+    monkeypatch.setattr(jobs, "_in_own_process", jobs._execute)
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ def blocks(page, language):
 
 
 @needs_program("ffmpeg")
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_the_documented_commands_run(trained, street, difix_folder, detector, tmp_path, monkeypatch):
     assert {path.stem for path in (ROOT / "docs").glob("*.md") if blocks(path.stem, "sh")} <= set(PAGES)
     monkeypatch.chdir(tmp_path)

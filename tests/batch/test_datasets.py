@@ -5,6 +5,7 @@ import zipfile
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from hgs_nerfstudio import Run, methods
 from hgs_nerfstudio.batch.config import BatchConfig
@@ -40,6 +41,7 @@ def test_each_layout_gives_its_own_pairs(street, tmp_path):
     ]
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_curation_splits_by_scene_survives_a_bad_one_and_continues(tmp_path, capfd):
     data = tmp_path / "data"
     hgs("generate", "--output", data, "--count", 2, "--layout", "euvs", "--frames", 6, "--width", 160, "--height", 96)
@@ -59,6 +61,7 @@ def test_curation_splits_by_scene_survives_a_bad_one_and_continues(tmp_path, cap
     assert (images.read_rgb(tmp_path / "pairs" / entry["ref_image"]) == scene.train[0].load().rgb).all()
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_benchmark_prints_levels_and_tracks_and_zips_the_renders(tmp_path, capfd):
     street = tmp_path / "street"
     ensure_capture(replace(SMALL_STREET, frames=8, width=160, height=96), street)
