@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -27,9 +28,13 @@ from hgs_nerfstudio.cli.seed import seed
 from hgs_nerfstudio.cli.view import view
 from hgs_nerfstudio.errors import exit_on_error
 
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # At its usual pace, the collector takes a sixth of the time that torch and nerfstudio need to load.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # nerfstudio's use of torch's older names is nothing that a user can mend.
     warnings.filterwarnings("ignore", category=FutureWarning, module="nerfstudio|torch")
     with exit_on_error():

@@ -10,18 +10,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from hgs_nerfstudio.enhancer.evidence import EVIDENCE, SIZES, evidence_of
+from hgs_nerfstudio.enhancer.evidence_kernel import GAIN
 from hgs_nerfstudio.enhancer.interface import Enhancer, View
-from hgs_nerfstudio.enhancer.warping import Warped, warp_views
 
-# Colour differences are small; this brings them to the size of the other inputs.
-GAIN = 5.0
 STRIDE = 8
 # The share of its change that is applied. A new street lines up less well than the pairs that it learnt from.
 STRENGTH = 0.7
 # Frames behind the camera see what is beside it, and one ahead sees the distance in more detail.
 REFERENCE_OFFSETS = (0.0, -3.0, -8.0, -16.0, 4.0)
-# Of a reference: its photograph less the render, its photograph less its own render, and four planes of geometry.
-EVIDENCE = 10
+# References are chosen in blocks of this side.
+BLOCK = 4
 
 
 def _convolutions(*widths: int, stride: int = 1) -> nn.Sequential:
@@ -33,13 +32,6 @@ def _convolutions(*widths: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-def _evidence(image: Tensor, warped: Warped) -> Tensor:
-    photograph, its_render = warped.colours[:3], warped.colours[3:]
-    geometry = (4 * warped.mismatch).tanh(), warped.zoom.clamp(-2, 2), 3 * warped.angle.clamp(max=1)
-    planes = GAIN * (photograph - image), GAIN * (photograph - its_render), *geometry, torch.ones_like(warped.zoom)
-    return torch.cat(planes) * warped.is_seen
-
-
 class Compact(Enhancer):
     kind = "compact"
     uses_geometry = True
@@ -49,7 +41,7 @@ class Compact(Enhancer):
         self.settings = {"widths": list(widths), "offsets": list(offsets)}
         self.reference_offsets = tuple(offsets)
         fine, middle, coarse = widths
-        self.choose = nn.Sequential(_convolutions(EVIDENCE + 2, 16, 16), nn.Conv2d(16, 1, 1))
+        self.choose = nn.Sequential(_convolutions(EVIDENCE + SIZES, 16, 16), nn.Conv2d(16, 1, 1))
         self.down1 = _convolutions(4 * (3 + EVIDENCE + 3), fine, fine)
         self.down2 = _convolutions(fine, middle, middle, stride=2)
         self.down3 = _convolutions(middle, coarse, coarse, middle, stride=2)
@@ -66,21 +58,25 @@ class Compact(Enhancer):
         return planes.to(self.head.weight.dtype, memory_format=torch.channels_last)
 
     def _fused(self, evidence: Tensor) -> Tensor:
-        """From [K, EVIDENCE, H, W]: the references' evidence in the shares chosen, then their plain mean residual."""
-        is_seen = evidence[:, -1:]
-        sizes = evidence[:, :6].abs().unflatten(1, (2, 3)).mean(2)
-        logits = self.choose(self._cast(F.avg_pool2d(torch.cat([evidence, sizes], dim=1), 4))).float()
-        shares = (3 * F.interpolate(logits, scale_factor=4, mode="bilinear") + 50 * is_seen).softmax(0)
-        mean = evidence[:, 3:6].sum(0) / is_seen.sum(0).clamp(min=1)
-        return torch.cat([(shares * evidence).sum(0), mean])
+        """The references' evidence in the shares chosen, then their plain mean residual."""
+        is_seen = evidence[:, EVIDENCE - 1 : EVIDENCE]
+        # Rows are summed first, which vectorises.
+        blocks = F.avg_pool2d(evidence.unflatten(2, (-1, BLOCK)).sum(3), (1, BLOCK)) / BLOCK
+        logits = 3 * self.choose(self._cast(blocks)).float()
+        shares = (
+            F.interpolate(logits, scale_factor=BLOCK, mode="bilinear").add(is_seen, alpha=50).contiguous().softmax(0)
+        )
+        chosen = shares[0] * evidence[0, :EVIDENCE]
+        for share, own in zip(shares[1:], evidence[1:], strict=True):
+            chosen.addcmul_(share, own[:EVIDENCE])
+        return torch.cat([chosen, evidence[:, 3:6].sum(0) / is_seen.sum(0).clamp(min=1)])
 
     def forward(self, render: View, references: Sequence[View]) -> Tensor:
         height, width = render.rgb.shape[:2]
         image, padding = render.rgb.permute(2, 0, 1).contiguous(), (0, -width % STRIDE, 0, -height % STRIDE)
         padded = F.pad(image, padding, mode="replicate")
         if references and render.depth is not None:
-            evidence = torch.stack([_evidence(image, warped) for warped in warp_views(render, list(references))])
-            fused = self._fused(F.pad(evidence, padding, mode="replicate"))
+            fused = self._fused(evidence_of(render, references, padding))
         else:
             fused = padded.new_zeros(EVIDENCE + 3, *padded.shape[1:])
         fine = self.down1(self._cast(F.pixel_unshuffle(torch.cat([4 * (padded - 0.5), fused])[None], 2)))

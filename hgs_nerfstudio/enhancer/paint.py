@@ -14,11 +14,19 @@ PLAIN_TO_SEE, FADED = 0.2, 0.02
 HEIGHTS = 0.05, 0.15
 
 
+def _greatest_within(plane: Tensor, reach: int) -> Tensor:
+    """Along the rows of [H, W], by doubling the span."""
+    greatest, span = F.pad(plane, (reach, reach), value=-torch.inf), 1
+    while span <= 2 * reach:
+        step = min(span, 2 * reach + 1 - span)
+        greatest, span = torch.maximum(greatest[:, step:], greatest[:, :-step]), span + step
+    return greatest
+
+
 def _lift(rgb: Tensor, reach: int) -> Tensor:
     """[H, W] how much brighter each pixel is than what lies to both its sides."""
-    grey = rgb.mean(-1)[None]
-    darkest = -F.max_pool1d(-grey, 2 * reach + 1, 1, reach)
-    return (grey - F.max_pool1d(darkest, 2 * reach + 1, 1, reach))[0]
+    grey = rgb @ rgb.new_full([3], 1 / 3)
+    return grey - _greatest_within(-_greatest_within(-grey, reach), reach)
 
 
 def with_paint_kept(enhanced: Tensor, render: Tensor, heights: Tensor, focal_length: float) -> Tensor:

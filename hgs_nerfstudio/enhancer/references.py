@@ -11,7 +11,8 @@ from hgs_nerfstudio.geometry.poses import PoseIndex, pose_from
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
-CACHED_VIEWS = 20
+# Enough that a drive along the street draws each once.
+CACHED_VIEWS = 32
 # A reference keeps up to this many times the training size: from the next lane, the roadside is twice as near.
 DETAIL = 2
 

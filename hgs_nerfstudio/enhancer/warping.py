@@ -7,10 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hgs_nerfstudio.enhancer.evidence_kernel import DETAIL_SHARE, MIN_AHEAD
 from hgs_nerfstudio.enhancer.interface import View
-
-# The share of a photograph's finer copy where a point is as large there as in the render. It grows by 1 as that halves.
-DETAIL_SHARE = 0.5
 
 
 class Warped(NamedTuple):
@@ -47,7 +45,7 @@ def _warp(render: View, rays: Tensor, other: View) -> Warped:
     # Directions from the other camera, scaled by 1 / depth so that the sky stays in range.
     directions = torch.addcmul(rays, rays.new_tensor(here.position - there.position)[:, None, None], 1 / depth)
     x, y, z = (rays.new_tensor(there.grid_matrix) @ directions.flatten(1)).view_as(rays)
-    z = z.clamp(min=1e-3)
+    z = z.clamp(min=MIN_AHEAD)
     grid = torch.stack([x / z, y / z], dim=-1)[None]
     colours = other.rgb if other.render is None else torch.cat([other.rgb, other.render], dim=-1)
     keep = torch.ones_like(other.depth) if other.keep is None else other.keep.float()
@@ -58,7 +56,7 @@ def _warp(render: View, rays: Tensor, other: View) -> Warped:
     cosine = (directions * rays).sum(0) * (directions.square().sum(0) * rays.square().sum(0)).rsqrt()
     return Warped(
         colours,
-        (kept * (z > 1e-3))[None],
+        (kept * (z > MIN_AHEAD))[None],
         (z * depth * nearness).clamp(min=1e-3).log()[None],
         zoom[None],
         (2 - 2 * cosine).clamp(min=0).sqrt()[None],

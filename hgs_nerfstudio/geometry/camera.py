@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from hgs_nerfstudio.errors import HgsError
+from hgs_nerfstudio.kernels.tables import as_points
 
 # Multiplies a pose's columns to switch between our axes and those of OpenGL and nerfstudio, either way.
 FLIP_YZ = np.array([1.0, -1.0, -1.0, 1.0])
@@ -121,7 +122,9 @@ class Camera:
         x = (torch.arange(self.width, device=device) + 0.5 - self.cx) / self.fx
         y = (torch.arange(self.height, device=device) + 0.5 - self.cy) / self.fy
         right, down, forward = x.new_tensor(self.rotation.T)
-        return x[None, :, None] * right + (y[:, None, None] * down + forward)
+        # With whole rows as the last axis, the sum vectorises.
+        across, below = (x[:, None] * right).flatten(), (y[:, None] * down + forward).repeat(1, self.width)
+        return below.add_(across).view(self.height, self.width, 3)
 
     def lift(self, depth: Tensor) -> Tensor:
         """[H, W] depths to [H, W, 3] world points."""
@@ -142,10 +145,21 @@ class Camera:
 
     def pixels_under(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each world point: the number of its pixel, row by row; its depth; and whether it is in view."""
+        if not points.is_cuda and points.dtype == torch.float32:
+            return self._pixels_by_kernel(points)
         pixels, depth = self.project(points)
         x, y = pixels.unbind(-1)
         inside = (depth > 0) & (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
         return y.clamp(0, self.height - 1).long() * self.width + x.clamp(0, self.width - 1).long(), depth, inside
+
+    def _pixels_by_kernel(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        # Every ns-* command imports this module, and should not wait for Numba.
+        from hgs_nerfstudio.kernels.lookup import find_pixels
+
+        found = [torch.empty(points.shape[:-1], dtype=kind) for kind in (torch.long, torch.float32, torch.bool)]
+        origin, matrix = (values.astype(np.float32) for values in (self.position, self.matrix @ self.rotation.T))
+        find_pixels(as_points(points), origin, matrix, self.size, *(values.view(-1).numpy() for values in found))
+        return found[0], found[1], found[2]
 
     def look_up(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The pixel of `image` under each world point, the point's depth, and whether it is in view."""

@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
+from hgs_nerfstudio.kernels.lookup import blend_beneath
+from hgs_nerfstudio.kernels.tables import as_points, as_table
 from hgs_nerfstudio.runtime.devices import floats
 
 # A ray that falls by less than this, for each unit of depth, meets the ground too far away to tell where.
@@ -31,6 +33,10 @@ class Ground(NamedTuple):
 
     def look_up(self, values: Tensor, points: Tensor) -> Tensor:
         """[X, Y] values, blended beneath [..., 3] world points; NaN off the grid."""
+        if not points.is_cuda:
+            found, to_cells = torch.empty(points.shape[:-1]), as_table(self.axes / self.cell)
+            blend_beneath(as_points(points), self.origin.numpy(), to_cells, as_table(values), found.view(-1).numpy())
+            return found
         to_grid = self.axes[:2].T * (2 / self.cell / (floats(self.heights.shape, points.device) - 1))
         grid = ((points.reshape(-1, 3) - self.origin) @ to_grid).nan_to_num_() - 1
         found = F.grid_sample(values.T[None, None], grid[None, None], padding_mode="border", align_corners=True)
@@ -42,7 +48,7 @@ class Ground(NamedTuple):
 
     def height_above(self, points: Tensor) -> Tensor:
         """For [..., 3] world points; NaN off the grid."""
-        return (points - self.origin) @ self.axes[2] - self.look_up(self.heights, points) * self.cell
+        return points @ self.axes[2] - self.origin @ self.axes[2] - self.look_up(self.heights, points) * self.cell
 
     def nodes(self) -> Tensor:
         """[N, 3] in the world, for each height that it has."""

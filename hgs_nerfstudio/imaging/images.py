@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,13 @@ def to_pixels(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I"):
         # Pillow would clip 16-bit grey where it must scale.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return np.array(image if image.mode == mode else image.convert(mode))
+
+
+def brightest(pixels: np.ndarray) -> np.ndarray:
+    """Of up to three channels. NumPy's own maximum over so short an axis is ten times slower."""
+    return reduce(np.maximum, np.moveaxis(pixels[..., :3], -1, 0))
 
 
 def read_rgb(path: Path) -> np.ndarray:
@@ -68,8 +75,8 @@ def read_bright(path: Path) -> np.ndarray:
     with opened(path) as image:
         is_plain = image.mode in ("1", "L", "I", "I;16") and not image.has_transparency_data
         pixels, is_lossy = np.asarray(image)[..., None] if is_plain else to_pixels(image), image.format == "JPEG"
-    values = pixels[..., :3].max(-1)
-    levels = np.flatnonzero(np.bincount(values.clip(0, 2**16).ravel()))
+    values = brightest(pixels)
+    levels = np.unique(np.r_[values[:, 0], values[:, 1:][values[:, 1:] != values[:, :-1]]]).clip(0)
     is_dim = levels[-1] <= HALF_BRIGHT
     holds_labels = not is_lossy and len(levels) <= MAX_LABELS and (levels[0] == 0 or is_dim)
     is_set = values > (0 if holds_labels or levels[-1] <= 1 else HALF_BRIGHT)

@@ -7,6 +7,7 @@ from torch import Tensor
 from hgs_nerfstudio.kernels.simd import (
     WIDTH,
     Lanes,
+    any_lane,
     gather,
     inlined,
     kernel,
@@ -36,7 +37,8 @@ def _update(tables: tuple, visible: Table, rates: Table, lr: float, eps: float, 
         rows = rows_from(chunk * WIDTH, len(visible))
         ids = take(visible, rows)
         rate = gather(rates, ids, 0) * lr if len(rates) else spread(lr)
-        for column in range(values.shape[1]):
+        # The road and the sky, which learn little or nothing, lie in long runs of rows.
+        for column in range(values.shape[1] if any_lane(rate > 0) else 0):
             gradient = gather(gradients, rows, column)
             mean = _fade(gather(means, ids, column), betas[0], gradient)
             square = _fade(gather(squares, ids, column), betas[1], gradient * gradient)

@@ -24,6 +24,8 @@ _FUSE = ("contract",)
 
 inlined = njit(forceinline=True, error_model="numpy")
 kernel = njit(parallel=True, cache=True, nogil=True, error_model="numpy")
+# For short loops, which threads would speed up little, and make ten times slower to compile.
+serial_kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 
 class _VectorType(types.Type):
@@ -149,6 +151,18 @@ def load(typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def load_twelve(typing: Any, array: Any, start: Any) -> Any:
+    """Four pixels' colours. The last lanes repeat the first, so nothing is read past an image's end."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, kind = _element(context, builder, signature, values, values[1]), ir.VectorType(ir.FloatType(), 12)
+        found = builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+        return _shuffle(builder, found, found, [lane % 12 for lane in range(WIDTH)])
+
+    return _lanes(array, types.intp), lower
+
+
+@intrinsic
 def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _element(context, builder, signature, values, values[1])
@@ -239,9 +253,15 @@ def most(a: Lanes, b: Lanes) -> Lanes:
 
 
 @inlined
+def clipped(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """NaN gives `low`."""
+    return least(most(x, low), high)
+
+
+@inlined
 def exp2(x: Lanes) -> Lanes:
     """2^x to a relative error of 2e-7, for x clipped to ±60."""
-    x = least(most(x, -60.0), 60.0)
+    x = clipped(x, -60.0, 60.0)
     whole = floor(x + 0.5)
     f = x - whole
     series = 0.0555033 + f * (0.00967554 + f * 0.00134004)
@@ -257,3 +277,10 @@ def exp(x: Lanes) -> Lanes:
 def log_bound(x: Lanes) -> Lanes:
     """An upper bound on ln x, within 0.06, read off the float's bits."""
     return (_bits(x) * 2.0**-23 - 126.913) * 0.6931472
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """By one of Halley's steps from the bound, which leaves an error of 2e-5."""
+    guess = log_bound(x)
+    return guess + 2.0 * (x - exp(guess)) / (x + exp(guess))

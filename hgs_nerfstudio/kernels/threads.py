@@ -2,6 +2,7 @@
 
 import numba
 import torch
+from threadpoolctl import ThreadpoolController
 
 
 def start_kernel_threads() -> None:
@@ -9,6 +10,8 @@ def start_kernel_threads() -> None:
 
     Call it before work that must resume exactly. It cannot run on import, because a process may not fork afterwards.
     """
+    # After each small matrix of NumPy's, OpenBLAS's own threads would spin on the kernels' cores.
+    ThreadpoolController().select(internal_api="openblas").limit(limits=1)
     wanted = torch.get_num_threads()
     numba.get_num_threads()
     if torch.get_num_threads() != wanted:

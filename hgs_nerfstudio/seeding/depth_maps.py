@@ -14,10 +14,11 @@ from hgs_nerfstudio.runtime.colmap import uses_gpu
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.tensor_files import read_tensors, save_tensors
 from hgs_nerfstudio.scene.frame import Frame
+from hgs_nerfstudio.seeding.matching_cost import StereoView
 from hgs_nerfstudio.seeding.neighbours import nearest_frames, stereo_sources
 from hgs_nerfstudio.seeding.patch_match import patch_match_maps
 from hgs_nerfstudio.seeding.sparse import SparseCloud
-from hgs_nerfstudio.seeding.stereo import StereoView, estimate_inverse_depth
+from hgs_nerfstudio.seeding.stereo import estimate_inverse_depth
 
 # A frame needs this many sparse points to have a range of depths to search.
 MIN_SPARSE_POINTS = 5

@@ -16,30 +16,37 @@ from hgs_nerfstudio.seeding.neighbours import nearest_frames
 # A depth is kept if MIN_AGREEING of a frame's NEIGHBOURS have it too, to within TOLERANCE of itself.
 NEIGHBOURS, MIN_AGREEING = 6, 2
 TOLERANCE = 0.04
+# A normal is taken between the points so many pixels to each side.
+SPAN = 2
 
 
-def normal_map(points: Tensor) -> Tensor:
-    """[H, W, 3] unit normals that face the camera, from a map of world points; zero beside holes."""
-    padded = F.pad(points, (0, 0, 2, 2, 2, 2), value=torch.nan)
-    across, down = padded[2:-2, 4:] - padded[2:-2, :-4], padded[4:, 2:-2] - padded[:-4, 2:-2]
+def _normals(points: Tensor, pixels: Tensor) -> Tensor:
+    """[N, 3] facing the camera, at the numbered pixels of an [H, W, 3] map of world points; zero beside holes."""
+    width = points.shape[1]
+    padded = F.pad(points, (0, 0, SPAN, SPAN, SPAN, SPAN), value=torch.nan)
+    places = (pixels // width + SPAN) * padded.shape[1] + pixels % width + SPAN
+    across, down = (
+        padded.flatten(0, 1).index_select(0, places + step) - padded.flatten(0, 1).index_select(0, places - step)
+        for step in (SPAN, SPAN * padded.shape[1])
+    )
     return F.normalize(torch.linalg.cross(down, across), dim=-1, eps=1e-30).nan_to_num()
 
 
 def _agrees(camera: Camera, inverse_depth: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """Whether a frame's map has a surface at each point, and the size of its pixel there."""
-    found, depth, inside = camera.look_up(inverse_depth.to(points.device), points)
+    found, depth, inside = camera.look_up(inverse_depth.to(points.device).float(), points)
     return inside & ((found * depth - 1).abs() < TOLERANCE), depth / camera.fx
 
 
 def sifted(camera: Camera, inverse_depth: Tensor, keeps: Callable[[Tensor], Tensor], device: torch.device) -> Tensor:
     """The map, with NaN wherever `keeps` is false of its [N, 3] world points."""
-    is_known = inverse_depth.isfinite()
-    points = camera.lift(1 / inverse_depth.to(device).float())[is_known]
-    return inverse_depth.where(is_known.masked_scatter(is_known, keeps(points).cpu()), torch.nan)
+    pixels = inverse_depth.flatten().isfinite().nonzero()[:, 0]
+    points = camera.lift(1 / inverse_depth.to(device).float()).flatten(0, 1).index_select(0, pixels.to(device))
+    return inverse_depth.flatten().index_fill(0, pixels[~keeps(points).cpu()], torch.nan).view_as(inverse_depth)
 
 
 def _is_confirmed(witnesses: Sequence[tuple[Camera, Tensor]], points: Tensor) -> Tensor:
-    votes = torch.stack([_agrees(*witness, points)[0] for witness in witnesses]).sum(0)
+    votes = torch.stack([_agrees(*witness, points)[0] for witness in witnesses]).sum(0, dtype=torch.uint8)
     return votes >= min(MIN_AGREEING, len(witnesses))
 
 
@@ -56,12 +63,16 @@ def fuse(frames: Sequence[Frame], maps: Sequence[Tensor], device: torch.device) 
     cameras, parts = [frame.camera for frame in frames], []
     for index, others in enumerate(progress(nearest_frames(cameras, 2 * NEIGHBOURS), "Fusing")):
         camera, depth = cameras[index], 1 / maps[index].to(device).float()
-        points, known = camera.lift(depth), depth.isfinite()
+        points, pixels = camera.lift(depth), depth.flatten().isfinite().nonzero()[:, 0]
+        # Most points go to one of the nearest frames, and the rest need not look at those.
+        for some in (others[:2], others[2:]):
+            own, own_depth = points.flatten(0, 1).index_select(0, pixels), depth.flatten().index_select(0, pixels)
+            is_closest, own_pixel = torch.ones_like(pixels, dtype=torch.bool), own_depth / camera.fx
+            for other in some:
+                agrees, pixel = _agrees(cameras[other], maps[other], own)
+                is_closest &= ~(agrees & (pixel < own_pixel))
+            pixels = pixels[is_closest]
         colours = torch.from_numpy(frames[index].load().rgb).to(device)
-        cloud = Cloud(points, colours, normal_map(points)).select(known)
-        own_pixel, is_closest = depth[known] / camera.fx, torch.ones_like(cloud.points[:, 0], dtype=torch.bool)
-        for other in others:
-            agrees, pixel = _agrees(cameras[other], maps[other], cloud.points)
-            is_closest &= ~(agrees & (pixel < own_pixel))
-        parts.append([column.cpu() for column in cloud.select(is_closest)])
+        columns = (values.flatten(0, 1).index_select(0, pixels) for values in (points, colours))
+        parts.append([column.cpu() for column in (*columns, _normals(points, pixels))])
     return Cloud(*map(torch.cat, zip(*parts, strict=True)))

@@ -34,7 +34,7 @@ from hgs_nerfstudio.seeding.sparse import MIN_POINTS, SparseCloud, triangulate
 from hgs_nerfstudio.seeding.workspace import workspace_for
 
 # Raise it when a change to seeding changes its results.
-ALGORITHM_VERSION = 4
+ALGORITHM_VERSION = 5
 FEATURE_ENLARGEMENT = 4 / 3
 
 

@@ -52,7 +52,7 @@ class Light(NamedTuple):
         return 1.0 if self.colour is None else float(np.clip(self.colour.max() / DAYLIGHT, MIN_TOLERANCE_SHARE, 1))
 
     def has_sky_colour(self, rgb: np.ndarray) -> np.ndarray:
-        is_pale = (rgb[..., 2] >= MIN_BLUE) & (rgb[..., 2] >= MIN_BLUE_SHARE * rgb.max(-1))
+        is_pale = (rgb[..., 2] >= MIN_BLUE) & (rgb[..., 2] >= np.float32(MIN_BLUE_SHARE) * images.brightest(rgb))
         if self.colour is None:
             return is_pale
         leeway = np.maximum(COLOUR_LEEWAY * self.colour, MIN_COLOUR_LEEWAY)
@@ -60,19 +60,18 @@ class Light(NamedTuple):
 
 
 def _unevenness(rgb: np.ndarray) -> np.ndarray:
-    return cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(-1)
+    return images.brightest(cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
 
 
 def _open_patches(sight: Sight, is_candidate: np.ndarray) -> np.ndarray:
     """The patches of candidates above the horizon that reach the top of the frame, and have no depth."""
-    count, labels = cv2.connectedComponents((is_candidate & sight.is_raised).astype(np.uint8), connectivity=4)
-    areas = np.bincount(labels.ravel(), minlength=count)
-    is_sky = np.isin(np.arange(count), labels[: max(1, int(TOP_SHARE * len(labels)))]) & (
-        areas > MIN_AREA * labels.size
-    )
-    is_sky &= np.bincount(labels.ravel(), sight.is_solid.ravel(), count) < MAX_SOLID_SHARE * areas
+    candidates = (is_candidate & sight.is_raised).astype(np.uint8)
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(candidates, connectivity=4)
+    tops, areas = statistics[:, cv2.CC_STAT_TOP], statistics[:, cv2.CC_STAT_AREA]
+    is_sky = (tops < max(1, int(TOP_SHARE * len(labels)))) & (areas > MIN_AREA * labels.size)
+    is_sky &= np.bincount(labels[sight.is_solid & is_candidate], minlength=count) < MAX_SOLID_SHARE * areas
     is_sky[0] = False
-    return is_sky[labels]
+    return is_sky.take(labels)
 
 
 def _open_sky(sight: Sight, light: Light) -> np.ndarray:
@@ -84,7 +83,7 @@ def _judge_light(sights: Sequence[Sight]) -> Light:
     """From the smooth patches of any colour that could be sky."""
     colours = []
     for sight in sights:
-        tolerance_share = np.clip(sight.rgb.max(-1) / DAYLIGHT, MIN_TOLERANCE_SHARE, 1)
+        tolerance_share = np.clip(images.brightest(sight.rgb) / DAYLIGHT, MIN_TOLERANCE_SHARE, 1)
         colours.append(sight.rgb[_open_patches(sight, _unevenness(sight.rgb) <= SMOOTH * tolerance_share)])
     found = np.concatenate(colours)
     if not len(found) or Light().has_sky_colour(found).mean() >= MIN_DAYLIGHT_SHARE:
@@ -96,10 +95,12 @@ def _sky_coloured(rgb: np.ndarray, open_sky: np.ndarray, light: Light) -> np.nda
     """Pixels with the colour of the open sky nearest to them: gaps in foliage, mostly."""
     if not open_sky.any():
         return open_sky
-    weighted = images.resize(np.dstack([rgb * open_sky[..., None], open_sky]).astype(np.float32), COLOUR_GRID)
+    weighted = images.resize(
+        cv2.copyTo(np.dstack([rgb, open_sky]), open_sky.view(np.uint8)).astype(np.float32), COLOUR_GRID
+    )
     spread = cv2.GaussianBlur(weighted, (0, 0), CLOSE_BLUR) + FAR_WEIGHT * cv2.GaussianBlur(weighted, (0, 0), FAR_BLUR)
     expected = images.resize(spread[..., :3] / np.maximum(spread[..., 3:], 1e-12), (rgb.shape[1], rgb.shape[0]))
-    return np.abs(rgb - expected).max(-1) < GAP_TOLERANCE * light.tolerance_share
+    return images.brightest(cv2.absdiff(rgb.astype(np.float32), expected)) < GAP_TOLERANCE * light.tolerance_share
 
 
 def with_sky(frames: Sequence[Frame], maps: Sequence[Tensor] | None = None) -> list[Tensor]:
@@ -107,11 +108,11 @@ def with_sky(frames: Sequence[Frame], maps: Sequence[Tensor] | None = None) -> l
     up = up_direction(cameras_of(frames))
 
     def inverse_depth(index: int) -> np.ndarray:
-        return maps[index].numpy() if maps else np.full(frames[index].camera.size[::-1], np.nan, np.float16)
+        return maps[index].float().numpy() if maps else np.full(frames[index].camera.size[::-1], np.nan, np.float32)
 
     def sight_of(index: int) -> Sight:
         rgb, keep = frames[index].load()
-        is_raised = frames[index].camera.rays().numpy() @ up > 0
+        is_raised = (frames[index].camera.rays() @ torch.from_numpy(up).float() > 0).numpy()
         return Sight(rgb, is_raised if keep is None else is_raised & keep, np.isfinite(inverse_depth(index)))
 
     def marked(index: int) -> Tensor:
@@ -124,7 +125,7 @@ def with_sky(frames: Sequence[Frame], maps: Sequence[Tensor] | None = None) -> l
             values = np.where(looks_like_sky, np.nan, values)
         elif (keep := frames[index].load().keep) is not None:
             sky &= keep
-        return torch.from_numpy(np.where(sky, 0, values).astype(np.float16))
+        return torch.from_numpy(np.where(sky, 0, values)).half()
 
     light = _judge_light([sight_of(index) for index in range(0, len(frames), len(frames) // SAMPLED_FRAMES + 1)])
     return [marked(index) for index in range(len(frames))]

@@ -27,7 +27,8 @@ SIZE = np.array([0.1, 0.06, 0.2])
 LOWEST_SHARE, LOWEST, LOWEST_ERROR = 0.06, 0.12, 0.03
 # In metres a second. What is slower is taken to point along the road.
 WALKING = 1.5
-EVALUATIONS = 30
+# Solving ends after so many steps, or at one that lowers the cost by less than this share.
+EVALUATIONS, SETTLED = 30, 1e-3
 
 
 class Placed(NamedTuple):
@@ -146,6 +147,7 @@ class _Problem:
             loss="soft_l1",
             x_scale="jac",
             max_nfev=EVALUATIONS,
+            ftol=SETTLED,
         ).x
 
 

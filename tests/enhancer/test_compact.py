@@ -2,11 +2,13 @@ import numpy as np
 import torch
 
 from hgs_nerfstudio.enhancer.compact import Compact
+from hgs_nerfstudio.enhancer.evidence import evidence_in_torch, evidence_of
 from hgs_nerfstudio.enhancer.interface import View
 from hgs_nerfstudio.enhancer.warping import warp_views
 from hgs_nerfstudio.enhancer.weights import SHIPPED, read_enhancer
 from hgs_nerfstudio.finetuning.pairs import PairList
 from hgs_nerfstudio.imaging import images
+from hgs_nerfstudio.imaging.filters import resample
 from hgs_nerfstudio.imaging.perceptual import Perceptual
 from hgs_nerfstudio.synthetic.capture import build_street
 from tests.support.helpers import SMALL_STREET, psnr
@@ -42,3 +44,13 @@ def test_the_shipped_weights_are_small_and_help_on_a_street_they_never_saw(run):
         rendering, truth = run.render(frame.camera), images.to_tensor(frame.load().rgb)
         gains.append(vgg(torch.from_numpy(rendering.rgb_raw), truth) - vgg(torch.from_numpy(rendering.rgb), truth))
     assert np.mean(gains) > 0.01
+
+
+def test_the_kernels_evidence_is_torchs_at_an_odd_size(run):
+    street = run.street
+    render = street.view(street.recording.scene.targets[4].camera.resized(101, 59))
+    references = [street.references.view(index, True) for index in (1, 4, 7)]
+    references[0] = references[0]._replace(detail=resample(references[0].rgb.square(), (300, 170)))
+    found, expected = (each(render, references, (0, 3, 0, 5)) for each in (evidence_of, evidence_in_torch))
+    assert 0.3 < expected[:, 9].mean() < 0.95
+    assert ((found - expected).abs() < 0.01).all(1).float().mean() > 0.998
