@@ -61,7 +61,7 @@ hybrid_gs_lite = _method(
     "hybrid-gs sized for minutes on a laptop, with nothing to download.",
     1500,
     HybridPipelineConfig(
-        model=HybridModelConfig(max_gaussians=400_000, sh_degree=1, num_downscales=1, thinning=0.4),
+        model=HybridModelConfig(max_gaussians=400_000, sh_degree=1, num_downscales=1),
         seed=lite_seed(),
         enhancer=EnhancerConfig(model="compact"),
     ),

@@ -19,6 +19,7 @@ from hgs_nerfstudio.geometry.world import up_direction
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.raster.types import Gaussians
 from hgs_nerfstudio.runtime import storage
+from hgs_nerfstudio.runtime.allocator import keep_freed_memory
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import best_device
 from hgs_nerfstudio.runtime.outputs import one_output
@@ -79,6 +80,7 @@ class Run:
 
         `data` is where its scene is now, and `enhancer` replaces its own.
         """
+        keep_freed_memory()
         scene, model = None if data is None else Path(data), None if enhancer is None else str(enhancer)
         self._opened = open_street(Path(config), scene, model, best_device(), _read_with_nerfstudio)
         self.street, self.file = self._opened.street, self._opened.file

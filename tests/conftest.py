@@ -5,9 +5,10 @@ from contextlib import nullcontext
 import pytest
 from hypothesis import settings
 
-from hgs_nerfstudio.batch import jobs, training
+from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.finetuning.pairs import pair_list, write_pairs
 from hgs_nerfstudio.run import Run
+from hgs_nerfstudio.runtime import jobs
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.synthetic.capture import ensure_capture
 from tests.support import datasets

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from hgs_nerfstudio.batch.config import BatchConfig
 from hgs_nerfstudio.batch.fits import Fit, Planner, chosen_method, read_dataset, traversals
-from hgs_nerfstudio.batch.jobs import Job, Outcomes, run_jobs
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.evaluation import scoring
 from hgs_nerfstudio.evaluation.config import ScoreConfig
@@ -20,6 +19,7 @@ from hgs_nerfstudio.outputs.folder import render_folder
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import recipes, storage
 from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.jobs import Job, Outcomes, run_jobs
 from hgs_nerfstudio.runtime.outputs import Outputs
 from hgs_nerfstudio.scene.layouts import para_lane
 from hgs_nerfstudio.scene.options import SceneOptions

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from hgs_nerfstudio.batch.config import BatchConfig
 from hgs_nerfstudio.batch.fits import Fit, Planner, chosen_method, read_dataset, traversals
-from hgs_nerfstudio.batch.jobs import Job, Outcomes, run_jobs
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.finetuning.pairs import LIST_NAME, pair_list, write_pairs
 from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
+from hgs_nerfstudio.runtime.jobs import Job, Outcomes, run_jobs
 from hgs_nerfstudio.runtime.outputs import one_output
 from hgs_nerfstudio.scene.layouts import para_lane
 from hgs_nerfstudio.scene.options import SceneOptions

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from hgs_nerfstudio.batch import training
 from hgs_nerfstudio.batch.config import BatchConfig
-from hgs_nerfstudio.batch.jobs import cluster_has_gpus
 from hgs_nerfstudio.enhancer.weights import enhancer_digest
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import has_usable_gpu
+from hgs_nerfstudio.runtime.jobs import cluster_has_gpus
 from hgs_nerfstudio.runtime.options import flattened
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.frame import Frame

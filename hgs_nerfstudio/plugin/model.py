@@ -21,7 +21,7 @@ from hgs_nerfstudio.imaging.metrics import measure
 from hgs_nerfstudio.imaging.perceptual import Perceptual
 from hgs_nerfstudio.plugin.cameras import fan_of, from_nerfstudio_camera, time_of
 from hgs_nerfstudio.plugin.model_config import HybridModelConfig
-from hgs_nerfstudio.raster import Gaussians, Thinning
+from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import floats, upload
 from hgs_nerfstudio.scene.frame import cameras_of
@@ -38,8 +38,6 @@ from hgs_nerfstudio.viewer.colours import coloured
 HOLD_EVERY = 8
 # What renders during training gets the actors anew every so many steps.
 SHOW_ACTORS_EVERY = 200
-# Each step draws other Gaussians of those that are thinned, and no number of steps repeats.
-PHASE_A_STEP = 2**0.5
 Outputs = dict[str, Tensor]
 
 
@@ -142,8 +140,7 @@ class HybridModel(SplatfactoModel):
             if index is not None and self.config.camera_optimizer.mode != "off"
             else None
         )
-        thinning = Thinning(self.config.thinning * self.street.look.antialiased, self.step * PHASE_A_STEP % 1)
-        self._raster = raster = self.street.rasterize(camera, pose, self.config.use_absgrad, thinning)
+        self._raster = raster = self.street.rasterize(camera, pose, self.config.use_absgrad)
         self._view, self._exposure = camera, self.street.exposure_of(camera)
         return {"rgb": raster.over(self._get_background_color()) * self._exposure, "inverse_depth": raster.depth}
 

@@ -32,9 +32,6 @@ class HybridModelConfig(SplatfactoModelConfig):
     """Gaussians fainter than this are removed."""
     rasterize_mode: Literal["classic", "antialiased"] = "antialiased"
     """antialiased keeps the road's thin Gaussians from swelling in the distance."""
-    thinning: float = 0.0
-    """A step draws only some of the Gaussians whose variance on screen is under this many square pixels, each as
-    much more opaque. It is faster, and needs antialiased. 0 draws all."""
     lpips: Literal["alex", "vgg"] = "alex"
     """The network behind ns-eval's LPIPS."""
 

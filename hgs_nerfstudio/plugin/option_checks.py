@@ -14,7 +14,6 @@ RANGES = {
     "pipeline.datamanager.camera-res-scale-factor": (1e-3, math.inf),
     "pipeline.model.sh-degree": (0, 3),
     "pipeline.model.num-downscales": (0, 8),
-    "pipeline.model.thinning": (0, 0.6),
     "pipeline.model.ssim-lambda": (0, 1),
     "pipeline.model.street.depth-weight": (0, math.inf),
     "pipeline.model.street.max-stretch": (0, math.inf),

@@ -3,10 +3,10 @@
 from torch import Tensor
 
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings, Thinning
+from hgs_nerfstudio.raster.types import Gaussians, Raster, Settings
 from hgs_nerfstudio.runtime.devices import floats
 
-__all__ = ["Gaussians", "Raster", "Settings", "Thinning", "rasterize"]
+__all__ = ["Gaussians", "Raster", "Settings", "rasterize"]
 
 
 def rasterize(gaussians: Gaussians, camera: Camera, settings: Settings, pose: Tensor | None = None) -> Raster:

@@ -10,7 +10,7 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.camera import LAST_ROW, Camera
 from hgs_nerfstudio.raster.gsplat_build import load_kernels
 from hgs_nerfstudio.raster.rows import VisibleRows
-from hgs_nerfstudio.raster.types import BLUR, GOLDEN, MIN_ALPHA, Gaussians, Raster, Settings
+from hgs_nerfstudio.raster.types import MIN_ALPHA, Gaussians, Raster, Settings
 from hgs_nerfstudio.runtime.devices import floats
 
 
@@ -27,27 +27,21 @@ def _covers_a_pixel(centre: Tensor, reach: Tensor, pixels: int) -> Tensor:
 
 
 @torch.no_grad()
-def _visible(
-    gaussians: Gaussians, view: Tensor, lens: Tensor, camera: Camera, settings: Settings
-) -> tuple[Tensor, Tensor]:
-    """As on the CPU: those that are opaque enough at the centre of some pixel, and their shares under thinning."""
+def _visible(gaussians: Gaussians, view: Tensor, lens: Tensor, camera: Camera, settings: Settings) -> Tensor:
+    """As on the CPU: those that are opaque enough at the centre of some pixel."""
     shapes = gaussians.means, None, gaussians.quats, gaussians.scales.exp()
     radii, centres, _, conics, dimming = gsplat.fully_fused_projection(
         *shapes, view, lens, *camera.size, near_plane=settings.near, calc_compensations=settings.antialiased
     )
+    opacities = gaussians.opacities[:, 0].sigmoid() * (dimming[0] if settings.antialiased else 1)
     (x, y), (a, b, c) = centres[0].unbind(1), conics[0].unbind(1)
-    determinants, (area, phase) = (a * c - b * b).clamp(min=torch.finfo().tiny), settings.thinning
-    shares = (((a + c) / determinants - 2 * BLUR).clamp(min=1e-6) / area).clamp(max=1) if area else torch.ones_like(a)
-    lots = (torch.arange(len(a), device=a.device).double() * GOLDEN + phase).frac()
-    opacities = gaussians.opacities[:, 0].sigmoid() * (dimming[0] if settings.antialiased else 1) / shares
     # The squared standard deviations at which it fades out, over the determinant of its conic.
-    fade = 2 * (opacities / MIN_ALPHA).log() / determinants
+    fade = 2 * (opacities / MIN_ALPHA).log() / (a * c - b * b).clamp(min=torch.finfo().tiny)
     is_on_screen = _covers_a_pixel(x, (fade * c).sqrt(), camera.width) & _covers_a_pixel(
         y, (fade * a).sqrt(), camera.height
     )
     # A step waits for the card here, and once more inside gsplat, which counts its tiles.
-    visible = ((radii[0] > 0) & (opacities >= MIN_ALPHA) & is_on_screen & (lots < shares)).nonzero()[:, 0]
-    return visible, shares[visible]
+    return ((radii[0] > 0) & (opacities >= MIN_ALPHA) & is_on_screen).nonzero()[:, 0]
 
 
 def _colours(gaussians: Gaussians, pose: Tensor, settings: Settings) -> Tensor:
@@ -71,7 +65,7 @@ def _empty_view(none: Gaussians, visible: Tensor, camera: Camera) -> Raster:
 def rasterize_cuda(gaussians: Gaussians, camera: Camera, settings: Settings, pose: Tensor) -> Raster:
     load_kernels()
     view, lens = _view_matrix(pose), floats(camera.matrix[None], pose.device)
-    visible, shares = _visible(gaussians, view, lens, camera, settings)
+    visible = _visible(gaussians, view, lens, camera, settings)
     shown = Gaussians(*(VisibleRows.apply(parameter, visible) for parameter in gaussians))
     if not len(visible):
         return _empty_view(shown, visible, camera)
@@ -79,7 +73,7 @@ def rasterize_cuda(gaussians: Gaussians, camera: Camera, settings: Settings, pos
         means=shown.means,
         quats=shown.quats,
         scales=shown.scales.exp(),
-        opacities=shown.opacities.sigmoid()[:, 0] / shares,
+        opacities=shown.opacities.sigmoid()[:, 0],
         colors=_colours(shown, pose, settings),
         viewmats=view,
         Ks=lens,

@@ -16,7 +16,6 @@ from hgs_nerfstudio.kernels.simd import (
     gather,
     inlined,
     kernel,
-    lane_numbers,
     least,
     load,
     log_bound,
@@ -31,7 +30,7 @@ from hgs_nerfstudio.kernels.simd import (
 )
 from hgs_nerfstudio.raster import tiles
 from hgs_nerfstudio.raster.harmonics import basis, basis_gradients
-from hgs_nerfstudio.raster.types import BLUR, GOLDEN, MIN_ALPHA, SH_DC
+from hgs_nerfstudio.raster.types import MIN_ALPHA, SH_DC
 from hgs_nerfstudio.raster.vectors import (
     Matrix,
     Vector,
@@ -45,8 +44,8 @@ from hgs_nerfstudio.raster.vectors import (
     times,
 )
 
-# gsplat's constants: the margin at which perspective stops growing, its tile's side.
-MARGIN, GSPLAT_TILE = 0.15, 16
+# gsplat's constants: the variance added on screen, the margin at which perspective stops growing, its tile's side.
+BLUR, MARGIN, GSPLAT_TILE = 0.3, 0.15, 16
 Table = np.ndarray
 
 
@@ -81,7 +80,6 @@ class Viewing(NamedTuple):
     """How many harmonics there are above the first."""
     antialiased: bool
     inverse_depth: bool
-    thinning: tuple[float, float]
 
 
 class SplatGradients(NamedTuple):
@@ -124,8 +122,6 @@ class Footprint(NamedTuple):
     """Of the blurred covariance."""
     sigmoid: Lanes
     opacity: Lanes
-    share: Lanes
-    """Of the views that draw it, under thinning."""
 
 
 @inlined
@@ -175,8 +171,7 @@ def _footprint(offset: Vector, gaussians: Tables, ids: tuple, view: Viewing) -> 
     det = dot(area, area) + BLUR * (xx + yy + BLUR)
     sigmoid = 1.0 / (1.0 + exp(-gather(gaussians.opacities, ids, 0)))
     opacity = sigmoid * sqrt(dot(area, area) / det) if view.antialiased else sigmoid
-    share = least((xx + yy + 1e-12) / view.thinning[0], 1.0)
-    return Footprint(z, slope_x, slope_y, tilt_x, tilt_y, axes, u, v, xx, xy, yy, det, sigmoid, opacity / share, share)
+    return Footprint(z, slope_x, slope_y, tilt_x, tilt_y, axes, u, v, xx, xy, yy, det, sigmoid, opacity)
 
 
 @inlined
@@ -218,11 +213,7 @@ def _cull(start: int, gaussians: Tables, view: Viewing, shown: Table) -> None:
     offset = _offset(gaussians.means, ids, view.pose)
     is_shown = apply_transposed(_to_world(view.pose), offset)[2] >= view.lens.near
     if any_lane(is_shown):
-        f, lots = (
-            _footprint(offset, gaussians, ids, view),
-            lane_numbers() * GOLDEN + (view.thinning[1] + start * GOLDEN) % 1,
-        )
-        is_shown = is_shown & _on_screen(f, view.lens).is_shown & (lots - floor(lots) < f.share)
+        is_shown = is_shown & _on_screen(_footprint(offset, gaussians, ids, view), view.lens).is_shown
     store(shown, start, where(is_shown, 1.0, 0.0))
 
 
@@ -344,19 +335,19 @@ def _project_backward(
 @kernel
 def cull(gaussians: Tables, view: Viewing, shown: Table) -> None:
     """Set `shown`, padded to whole vectors, to 1 for the Gaussians that touch a pixel."""
-    pose, _, bands, antialiased, inverse_depth, thinning = view
+    pose, _, bands, antialiased, inverse_depth = view
     tables, lens = gaussians[:], view.lens[:]
     for chunk in prange(len(shown) // WIDTH):
-        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth, thinning)
+        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth)
         _cull(chunk * WIDTH, Tables(*tables), viewing, shown)
 
 
 @kernel
 def project(gaussians: Tables, view: Viewing, visible: Table, splats: Table) -> None:
-    pose, _, bands, antialiased, inverse_depth, thinning = view
+    pose, _, bands, antialiased, inverse_depth = view
     tables, lens = gaussians[:], view.lens[:]
     for chunk in prange((len(visible) + WIDTH - 1) // WIDTH):
-        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth, thinning)
+        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth)
         _project(chunk * WIDTH, Tables(*tables), viewing, visible, splats)
 
 
@@ -371,11 +362,11 @@ def project_backward(
     torques: Table,
 ) -> None:
     """Fill `out` with the parameters' gradients, and `torques` with each Gaussian's about the camera."""
-    pose, _, bands, antialiased, inverse_depth, thinning = view
+    pose, _, bands, antialiased, inverse_depth = view
     slots, by_tile, summed = gradients
     tables, lens, out_tables = gaussians[:], view.lens[:], out[:]
     for chunk in prange((len(visible) + WIDTH - 1) // WIDTH):
-        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth, thinning)
+        viewing = Viewing(pose, Lens(*lens), bands, antialiased, inverse_depth)
         _sum_over_tiles(chunk * WIDTH, len(visible), SplatGradients(slots, by_tile, summed))
         _project_backward(
             chunk * WIDTH, Tables(*tables), viewing, visible, splats, summed, Tables(*out_tables), torques

@@ -10,10 +10,6 @@ from torch import Tensor
 SH_DC = 0.28209479177387814
 # As in gsplat, a splat adds nothing to a pixel below the first, and is never more opaque than the second.
 MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.999
-# The variance that gsplat adds on screen.
-BLUR = 0.3
-# Its multiples have fractions that lie evenly, however many are taken.
-GOLDEN = (5**0.5 - 1) / 2
 
 
 class Gaussians(NamedTuple):
@@ -47,18 +43,6 @@ class Gaussians(NamedTuple):
                 raise ValueError(f"its {name} have the shape {list(values.shape)}, and not {[count, *row]}")
 
 
-class Thinning(NamedTuple):
-    """Drawing only a share of the Gaussians that are smaller than a pixel, each as much more opaque.
-
-    Looking down a street, those are most of what is in view. It needs `antialiased`.
-    """
-
-    area: float = 0.0
-    """The share is a Gaussian's variance across plus that down, in square pixels, over this. 0 draws all."""
-    phase: float = 0.0
-    """From 0 to 1. Gaussian n is drawn if the fraction of `phase + n · GOLDEN` is below its share."""
-
-
 class Settings(NamedTuple):
     sh_degree: int = 0
     near: float = 0.01
@@ -67,7 +51,6 @@ class Settings(NamedTuple):
     """Composite 1 / z in place of z, so that a little sky behind a leaf does not swamp its depth."""
     absgrad: bool = True
     """Whether `screen_gradient` sums each pixel's pull by magnitude."""
-    thinning: Thinning = Thinning()
 
 
 class Raster(NamedTuple):

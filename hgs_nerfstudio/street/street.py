@@ -15,7 +15,7 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.carriageway import Carriageway, beyond_all
 from hgs_nerfstudio.geometry.ground import MIN_DESCENT, Ground
 from hgs_nerfstudio.imaging.filters import pick_pixels, ramp, resample
-from hgs_nerfstudio.raster import Gaussians, Raster, Settings, Thinning, rasterize
+from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
 from hgs_nerfstudio.splats.start import Part, is_invented
@@ -49,8 +49,8 @@ class Look(NamedTuple):
     inverse_depth: bool
     background: tuple[float, ...]
 
-    def settings(self) -> Settings:
-        return Settings(self.sh_degree, NEAR, self.antialiased, self.inverse_depth)
+    def settings(self, absgrad: bool = True) -> Settings:
+        return Settings(self.sh_degree, NEAR, self.antialiased, self.inverse_depth, absgrad)
 
     @staticmethod
     def of(options: Any, step: int, total_steps: int) -> "Look":
@@ -130,13 +130,9 @@ class Street:
     def witnesses(self) -> Witnesses:
         return Witnesses(self.recording, self.photo, self.inverse_depths)
 
-    def rasterize(
-        self, camera: Camera, pose: Tensor | None = None, absgrad: bool = True, thinning: Thinning = Thinning()
-    ) -> Raster:
+    def rasterize(self, camera: Camera, pose: Tensor | None = None, absgrad: bool = True) -> Raster:
         """With gradients, for training. See `raster.rasterize`."""
-        return rasterize(
-            self.gaussians, camera, self.look.settings()._replace(absgrad=absgrad, thinning=thinning), pose
-        )
+        return rasterize(self.gaussians, camera, self.look.settings(absgrad), pose)
 
     def exposure_of(self, camera: Camera) -> Tensor:
         """[H, W, 3] factors, as the nearest training frames were exposed."""

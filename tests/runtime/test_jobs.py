@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from hgs_nerfstudio.batch.jobs import Job, cluster_has_gpus, run_jobs
+from hgs_nerfstudio.runtime.jobs import Job, cluster_has_gpus, run_jobs
 from tests.support import batch_work
 from tests.support.helpers import ROOT
 
