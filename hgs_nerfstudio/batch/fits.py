@@ -14,16 +14,15 @@ from hgs_nerfstudio.runtime.devices import has_usable_gpu
 from hgs_nerfstudio.runtime.jobs import cluster_has_gpus
 from hgs_nerfstudio.runtime.options import flattened
 from hgs_nerfstudio.scene import generated_masks
-from hgs_nerfstudio.scene.frame import Frame
 from hgs_nerfstudio.scene.options import SceneOptions
 from hgs_nerfstudio.scene.reader import entries_in, find_scenes
 from hgs_nerfstudio.scene.scene import Scene
-from hgs_nerfstudio.seeding.lidar import Lidar
 from hgs_nerfstudio.stored import checkpoints, config_file
+from hgs_nerfstudio.stored.keys import scene_key
 
 MAX_DEPTH = 5
 # A result does not depend on where these point, and their contents are counted apart.
-NOT_IN_KEY = ("pipeline.enhancer.model", "machine.device-type")
+NOT_IN_KEY = ("pipeline.enhancer.model", "machine.device-type", "ray-address")
 
 
 def chosen_method(config: BatchConfig) -> str:
@@ -36,23 +35,6 @@ def chosen_method(config: BatchConfig) -> str:
     return method
 
 
-def _frames_key(frames: list[Frame]) -> str:
-    def facts(frame: Frame) -> tuple:
-        return frame.name, frame.lens, frame.camera.to_dict(), frame.traversal, frame.sensor, frame.timestamp
-
-    masks = [mask for frame in frames for mask in (frame.mask, frame.sky)]
-    files = [frame.path for frame in frames] + [mask.path for mask in masks if mask]
-    return storage.digest(
-        list(map(facts, frames)), [mask and mask.bright_hides for mask in masks], storage.files_digest(files)
-    )
-
-
-def _scene_key(scene: Scene) -> str:
-    clouds = {kind: storage.files_digest(scene.cloud_files(kind)) for kind in scene.clouds}
-    frames = _frames_key([*scene.train]), _frames_key([*scene.targets])
-    return storage.digest(*frames, scene.metres_per_unit, clouds, Lidar(scene.training_sweeps, scene.tracks).digest())
-
-
 class Fit(NamedTuple):
     scene: SceneOptions
     method: str
@@ -63,11 +45,9 @@ class Fit(NamedTuple):
 
     def finished(self) -> Path | None:
         """The config.yml, if training has taken its last step."""
-        run, steps = (
-            self.folder / self.method / self.key[:12],
-            training.method_config(self.method, self.options).max_num_iterations,
-        )
-        return run / config_file.FILE_NAME if steps - 1 in checkpoints.by_step(run / checkpoints.FOLDER) else None
+        run = self.folder / self.method / self.key[:12]
+        saved, path = checkpoints.by_step(run / checkpoints.FOLDER), run / config_file.FILE_NAME
+        return path if saved and max(saved) >= config_file.read_config(path).max_num_iterations - 1 else None
 
     def run(self) -> Path:
         """Train, or go on training, and return the config.yml."""
@@ -98,7 +78,7 @@ class Planner:
             self._method,
             self._options,
             folder,
-            storage.digest(self._key, _scene_key(scene), options.find_masks),
+            storage.digest(self._key, scene_key(scene), options.find_masks),
         ), scene
 
 

@@ -18,18 +18,16 @@ from hgs_nerfstudio.run import Run
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import has_usable_gpu
-from hgs_nerfstudio.runtime.options import flattened
 from hgs_nerfstudio.runtime.outputs import Outputs, one_output
+from hgs_nerfstudio.scene.frame import front_series
 from hgs_nerfstudio.scene.options import SceneOptions, VideoOptions
 from hgs_nerfstudio.scene.scene import Scene
 
 VIDEO, REPORT, PACK, SCENE, RUNS = "next-lane.mp4", "report.html", "street.hgs", "scene", "runs"
 # The most pixels a training frame has, by whether there is a GPU.
 PIXELS = {False: 512 * 288, True: 1920 * 1080}
-# A method's budgets suit about this many frames. A longer drive gets more in proportion, up to this many times.
-USUAL_FRAMES = {"hybrid-gs-lite": 150}
-MAX_GROWTH = 8
-BUDGETS = ("max-num-iterations", "pipeline.model.max-gaussians", "pipeline.seed.max-points")
+# The preview is of at most so many of the first frames.
+PREVIEW, PREVIEW_METHOD, PREVIEW_FRAMES = "preview.mp4", "hybrid-gs-instant", 100
 REPORTED_FRAMES = 24
 
 
@@ -39,6 +37,8 @@ class Choices(NamedTuple):
     method: str | None = None
     steps: int | None = None
     lateral: float | None = None
+    preview: bool = True
+    ray_address: str | None = None
 
 
 def _downscale_factor(scene: Scene) -> float:
@@ -47,11 +47,14 @@ def _downscale_factor(scene: Scene) -> float:
     return max(1, math.ceil(4 * math.sqrt(largest / PIXELS[has_usable_gpu()])) / 4)
 
 
-def _budgets(method: str, scene: Scene, steps: int | None) -> dict[str, int]:
-    defaults = flattened(training.method_config(method, {}))
-    growth = min(max(1, len(scene.train) / USUAL_FRAMES.get(method, math.inf)), MAX_GROWTH)
-    budgets = {name: round(growth * defaults[name]) for name in BUDGETS}
-    return budgets if steps is None else budgets | {"max-num-iterations": steps}
+def _write_preview(options: SceneOptions, scene: Scene, folder: Path, lateral: float | None, overwrite: bool) -> None:
+    if len(scene.train) > PREVIEW_FRAMES:
+        options = replace(options, train=tuple(frame.name for frame in front_series(scene.train)[:PREVIEW_FRAMES]))
+    fit, _ = Planner(PREVIEW_METHOD, {"pipeline.enhancer.model": "none"}, "hgs run").fit(
+        options, folder / RUNS / "preview"
+    )
+    write_next_lane(Run(fit.finished() or fit.run()), folder / PREVIEW, lateral, overwrite)
+    say(f"{folder / PREVIEW} is a first look, with no fitting and no traffic. The real street follows.")
 
 
 def _posed(options: SceneOptions, folder: Path, overwrite: bool) -> SceneOptions:
@@ -65,22 +68,25 @@ def _posed(options: SceneOptions, folder: Path, overwrite: bool) -> SceneOptions
 def run_drive(options: SceneOptions, folder: Path, choices: Choices, overwrite: bool) -> None:
     if choices.lateral is not None and not math.isfinite(choices.lateral):
         raise HgsError(f"--lateral is {choices.lateral}; it must be a number of metres.")
-    method = chosen_method(BatchConfig(method=choices.method))
+    method = chosen_method(BatchConfig(method=choices.method, ray_address=choices.ray_address))
     training.method_config(method, {})
     with storage.owning(folder):
-        Outputs(folder, dict.fromkeys([folder / VIDEO, *report_files(folder / REPORT)]), overwrite)
+        Outputs(folder, dict.fromkeys([folder / VIDEO, folder / PREVIEW, *report_files(folder / REPORT)]), overwrite)
         options = _posed(options, folder / SCENE, overwrite)
         scene = options.read()
         if options.downscale_factor == 1:
             options = replace(options, downscale_factor=_downscale_factor(scene))
-        budgets = _budgets(method, scene, choices.steps)
-        fit, scene = Planner(method, budgets, "hgs run").fit(options, folder / RUNS)
+        chosen = {"max-num-iterations": choices.steps, "ray-address": choices.ray_address}
+        given = {name: value for name, value in chosen.items() if value is not None}
+        fit, scene = Planner(method, given, "hgs run").fit(options, folder / RUNS)
         config = fit.finished()
         if config is None:
             # An earlier street must be refused now, and not after training.
             one_output(folder / PACK, overwrite)
+            if choices.preview and method != PREVIEW_METHOD:
+                _write_preview(options, scene, folder, choices.lateral, overwrite)
             size = "{}×{}".format(*scene.train[0].camera.size)
-            say(f"Training on {len(scene.train)} frames of {size}, for {budgets['max-num-iterations']:,} steps.")
+            say(f"Training on {len(scene.train)} frames of {size}.")
             config = fit.run()
         run = Run(config)
         run.pack(folder / PACK, overwrite)

@@ -1,5 +1,7 @@
 """Looking up many points in a picture or a height field, on the CPU."""
 
+from typing import Any
+
 import numpy as np
 
 from hgs_nerfstudio.kernels.simd import inlined, serial_kernel
@@ -14,7 +16,7 @@ def _applied(matrix: Table, row: int, origin: Table, points: Table, index: int) 
 
 
 @inlined
-def _within(value: float, last: int) -> float:
+def _within(value: Any, last: int) -> Any:
     """NaN gives 0."""
     return min(value, np.float32(last)) if value > 0 else np.float32(0)
 

@@ -35,6 +35,8 @@ class StreetDataManagerConfig(FullImageDatamanagerConfig):
     run_folder: Suppress[Path | None] = None
     checkpoint: Suppress[Path | None] = None
     generated_masks: Suppress[Path | None] = None
+    scene: Suppress[Any] = None
+    """A FreshScene, if it has been read already."""
 
     # Inherited options that have no effect here.
     cache_images: Suppress[str] = "cpu"
@@ -67,7 +69,7 @@ class StreetDataManager(FullImageDatamanager):
         self.fresh: scene_source.FreshScene | None = None
         self.recording: Recording | None = None
         if config.checkpoint is None:
-            self.fresh = scene_source.fresh_scene(config)
+            self.fresh = config.scene or scene_source.fresh_scene(config)
             scene, to_nerfstudio = self.fresh.scene.transformed(self.fresh.to_nerfstudio), self.fresh.to_nerfstudio
         else:
             self.recording = scene_source.stored_recording(config, config.checkpoint)

@@ -29,6 +29,7 @@ from hgs_nerfstudio.splats import completion, lane, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
 from hgs_nerfstudio.splats.start import Part
+from hgs_nerfstudio.stored import runs
 from hgs_nerfstudio.street.picture import Picture, picture_of, picture_through
 from hgs_nerfstudio.street.street import FAR, Look, SplatRender, Street
 from hgs_nerfstudio.traffic.fitting import Shot, TrafficFit
@@ -58,7 +59,7 @@ class HybridModel(SplatfactoModel):
     def adopt(self, street: Street, ledger: Ledger, traffic: TrafficFit) -> None:
         """The street's Gaussians and exposure become this model's parameters, so it shows every step."""
         self.street, self.exposure = street, street.exposure
-        self.traffic, street.actors = traffic, traffic.actors()
+        self.traffic, street.actors = traffic, traffic.actors() or street.actors
         self.ledger = {name: values.to(self.device) for name, values in ledger.items()}
         self.background_color = torch.tensor(street.look.background)
         for name, values in street.gaussians._asdict().items():
@@ -68,25 +69,13 @@ class HybridModel(SplatfactoModel):
     def _share_parameters(self) -> None:
         """After the parameters have been replaced."""
         self.street.gaussians, self.street.parts = Gaussians(**self.gauss_params), self.ledger["parts"]
-        self.street.forget_rows()
         self._rates = priors.row_rates(self.ledger["parts"], self.ledger["reach"])
         # The rows that each step since the priors were last applied has changed. None stands for any.
         self._moved: list[Tensor] | None = None
 
     def get_extra_state(self) -> dict:
-        street = self.street
-        return {
-            "step": self.step,
-            "total_steps": self.total_steps,
-            "ledger": self.ledger,
-            "ground": street.ground and street.ground.stored(),
-            "carriageways": [carriageway.stored() for carriageway in street.carriageways],
-            "actors": [actor.stored() for actor in self.traffic.actors()],
-            "traffic_fit": self.traffic.stored(),
-            "inverse_depths": dict(street.inverse_depths),
-            "look": street.look._asdict(),
-            "sensor_of": street.exposure and street.exposure.sensor_of,
-        }
+        own = {"step": self.step, "total_steps": self.total_steps, "ledger": self.ledger}
+        return runs.street_extras(self.street, self.traffic.actors()) | own | {"traffic_fit": self.traffic.stored()}
 
     # What nerfstudio's exporter and viewer read is in nerfstudio's frame.
     @property
@@ -165,7 +154,9 @@ class HybridModel(SplatfactoModel):
         is_inside = crop.within(self.means).flatten()
         gaussians = self.street.gaussians.select(is_inside)
         look = self.street.look._replace(background=tuple(self.background_color.tolist()))
-        return replace(self.street, gaussians=gaussians, parts=self.street.parts[is_inside], look=look, actors=())
+        return replace(
+            self.street, gaussians=gaussians, parts=self.street.parts[is_inside], look=look, actors=(), blocks=None
+        )
 
     def _outputs(self, render: SplatRender | Picture) -> Outputs:
         return {
@@ -262,12 +253,18 @@ class HybridModel(SplatfactoModel):
             priors.settle_paint(self.street.gaussians, self.ledger)
         if has_grown or step % HOLD_EVERY == 0 or step == self.total_steps - 1:
             self._apply_priors()
-        if lane.is_due(step, self.total_steps):
+        if step == self.total_steps - 1:
+            self.finish(self.optimizers)
+        elif lane.is_due(step, self.total_steps):
             self._clear_lane()
-        if step == self.total_steps - 1 and self.config.street.completion and self.street.carriageways:
+
+    def finish(self, optimizers: Optimizers) -> None:
+        """After the last step, or in place of any."""
+        self._clear_lane()
+        if self.config.street.completion and self.street.carriageways:
             cameras = cameras_of(self.street.recording.scene.train)
             completion.complete(
-                self.gauss_params, self.optimizers, self.ledger, self.street.carriageways, cameras, self.budget
+                self.gauss_params, optimizers, self.ledger, self.street.carriageways, cameras, self.budget
             )
             self._share_parameters()
 

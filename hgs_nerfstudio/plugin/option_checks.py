@@ -10,7 +10,8 @@ from hgs_nerfstudio.runtime.options import flattened
 
 # The least and the most that each may be.
 RANGES = {
-    "max-num-iterations": (1, math.inf),
+    "max-num-iterations": (0, math.inf),
+    "stretch-metres": (30, math.inf),
     "pipeline.datamanager.camera-res-scale-factor": (1e-3, math.inf),
     "pipeline.model.sh-degree": (0, 3),
     "pipeline.model.num-downscales": (0, 8),

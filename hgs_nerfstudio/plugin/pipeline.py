@@ -30,7 +30,6 @@ from hgs_nerfstudio.splats.memory import Needs, affordable_gaussians
 from hgs_nerfstudio.splats.schedules import step_seed
 from hgs_nerfstudio.splats.start import assemble, distance_to_cameras
 from hgs_nerfstudio.stored import checkpoints, runs
-from hgs_nerfstudio.stored.recording_json import encode_recording
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.picture import picture_of
 from hgs_nerfstudio.street.recording import Recording
@@ -96,7 +95,7 @@ class HybridPipeline(VanillaPipeline):
         recording, seed = seed_in_metres(scene, to_nerfstudio, self.config.seed, device, own_cloud)
         manager.adopt(recording)
         frames = recording.scene.train
-        survey = survey_street(frames, seed, options.street, self.model.growth_budget)
+        survey = survey_street(frames, seed, options.street, self.model.growth_budget, self.model.total_steps > 0)
         gaussians, parts = assemble(survey.layers, options.sh_degree)
         street = Street(
             recording,
@@ -131,7 +130,7 @@ class HybridPipeline(VanillaPipeline):
         extras = state[checkpoints.MODEL_EXTRAS]
         model.step, model.total_steps = extras["step"], extras["total_steps"]
         nudges = {key.removeprefix(CAMERA_OPTIMIZER): state[key] for key in state if key.startswith(CAMERA_OPTIMIZER)}
-        model.camera_optimizer.load_state_dict(nudges)
+        model.camera_optimizer.load_state_dict(nudges, strict=False)
         self.pseudo_views = pseudo_views.PseudoViews(**state[checkpoints.PIPELINE_EXTRAS]["pseudo_views"])
         photo = partial(reference_photo, manager.recording.scene.train)
         street = runs.stored_street(state, manager.recording, self.device, photo, self.load_enhancer)
@@ -148,14 +147,7 @@ class HybridPipeline(VanillaPipeline):
             self.restore(loaded_state)
 
     def get_extra_state(self) -> dict:
-        recording = self.model.street.recording
-        return {
-            "format_version": checkpoints.FORMAT_VERSION,
-            "recording": encode_recording(recording),
-            "scene_root": str(recording.scene.root.resolve()),
-            "shrinkage": runs.shrinkage_of(self.config.datamanager),
-            "pseudo_views": self.pseudo_views.stored(),
-        }
+        return runs.pipeline_extras(self.model.street.recording, self.config.datamanager, self.pseudo_views)
 
     def _post_process(self, camera: Camera, render: SplatRender) -> Tensor:
         if not self.panel.allows_enhancing():

@@ -30,12 +30,28 @@ OF_THIS_PROCESS = (
     "pipeline.datamanager.run-folder",
     "pipeline.datamanager.checkpoint",
     "pipeline.datamanager.generated-masks",
+    "pipeline.datamanager.scene",
+    "ray-address",
 )
+# A stored config leaves these out. nerfstudio's commands would look for that step, and its viewer would write there.
+NOT_STORED = (
+    "load-dir",
+    "load-step",
+    "load-checkpoint",
+    "load-config",
+    "pipeline.datamanager.run-folder",
+    "pipeline.datamanager.checkpoint",
+    "pipeline.datamanager.generated-masks",
+    "pipeline.datamanager.scene",
+)
+# Those that may change on resuming, and that shape the street from then on.
+SHAPING = ("max-num-iterations", "pipeline.enhancer", "pipeline.refinement", "pipeline.model.max-gaussians")
 # Those that may differ from the stored ones, since they take effect from the next step on or do not shape the street.
 CHANGEABLE = (
     *PLACE,
     DATA,
-    "max-num-iterations",
+    *SHAPING,
+    "growing",
     "steps-per-save",
     "steps-per-eval-batch",
     "steps-per-eval-image",
@@ -46,10 +62,7 @@ CHANGEABLE = (
     "vis",
     "project-name",
     "pipeline.datamanager.cache-gigabytes",
-    "pipeline.enhancer",
-    "pipeline.refinement",
     "pipeline.model.lpips",
-    "pipeline.model.max-gaussians",
 )
 
 
@@ -64,6 +77,12 @@ class Source(NamedTuple):
 
 def _is_among(name: str, groups: tuple[str, ...]) -> bool:
     return any(name == group or name.startswith(f"{group}.") for group in groups)
+
+
+def fixed_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that a run keeps to its end."""
+    free = (*CHANGEABLE, *OF_THIS_PROCESS, *DATA_ALIASES)
+    return {name: value for name, value in options.items() if not _is_among(name, free)}
 
 
 def find_source(config: Any) -> Source | None:
@@ -111,10 +130,9 @@ def _given_options(config: Any, method_defaults: Any, named: set[str]) -> dict[s
 
 
 def _refuse_changes(given: dict[str, Any], stored: dict[str, Any], folder: Path) -> None:
-    fixed = [name for name in given if not _is_among(name, (*CHANGEABLE, *OF_THIS_PROCESS))]
     changes = [
         f"--{name.removeprefix(f'{DATAPARSER}.')} is {stored.get(name)} there, and cannot become {given[name]}"
-        for name in fixed
+        for name in fixed_options(given)
         if given[name] != stored.get(name)
     ]
     if changes:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import yaml
@@ -26,32 +26,33 @@ from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.devices import describe_device
-from hgs_nerfstudio.runtime.options import named_on_command_line, with_values
+from hgs_nerfstudio.runtime.options import flattened, named_on_command_line, with_values
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.coverage import check_training_frames
 from hgs_nerfstudio.scene.imported import keep_imported
 from hgs_nerfstudio.splats.schedules import fitted, step_seed
 from hgs_nerfstudio.stored import checkpoints, config_file
 
+if TYPE_CHECKING:
+    from hgs_nerfstudio.plugin.long_drive import Drive
+
 LOOPBACK, EVERY_INTERFACE = "127.0.0.1", "0.0.0.0"
 # After the GPU has run out of memory, shedding this share of the objects' Gaussians is suggested.
 SHED_SHARE = 1 / 3
-# A stored config leaves these out. nerfstudio's commands would look for that step, and its viewer would write there.
-NOT_STORED = (
-    "load-dir",
-    "load-step",
-    "load-checkpoint",
-    "load-config",
-    "pipeline.datamanager.run-folder",
-    "pipeline.datamanager.checkpoint",
-    "pipeline.datamanager.generated-masks",
-)
+BUDGETS = ("max-num-iterations", "pipeline.model.max-gaussians", "pipeline.seed.max-points")
 
 
 @dataclass
 class HybridTrainerConfig(TrainerConfig):
     _target: type = field(default_factory=lambda: HybridTrainer)
     pipeline: HybridPipelineConfig = field(default_factory=HybridPipelineConfig)
+    stretch_metres: float = 180.0
+    """A drive well over this long is fitted in stretches of about this length. Steps and budgets are for each."""
+    ray_address: str | None = None
+    """Fit the stretches side by side on this Ray cluster (auto, or HOST:PORT), whose machines see the same files."""
+    usual_views: Suppress[int] = 400
+    growing: Suppress[tuple[str, ...]] = BUDGETS
+    """The options that nobody has set, and that grow with a drive of more than `usual_views`."""
     moved_to: Suppress[Path | None] = None
     """The run's folder, if it was continued somewhere that the other options cannot spell."""
 
@@ -86,6 +87,8 @@ class HybridTrainerConfig(TrainerConfig):
         if source is not None:
             config = deepcopy(resuming.continued(config, source, all_methods[self.method_name], named))
         TrainerConfig.set_timestamp(config)
+        options, defaults = flattened(config), flattened(all_methods[self.method_name])
+        config.growing = tuple(name for name in config.growing if name not in named and options[name] == defaults[name])
         manager, enhancer = config.pipeline.datamanager, config.pipeline.enhancer
         data = Path(config.data or manager.data or manager.dataparser.data)
         # Some of nerfstudio's dataparsers take a scene's name here.
@@ -117,6 +120,7 @@ class HybridTrainer(Trainer):
 
     config: HybridTrainerConfig
     _steps: Iterator[int] = iter(())
+    _long_drive: "Drive | None" = None
     _steps_taken, _is_interrupted, stop_training = 0, False, False
 
     def setup(self, test_mode: str = "val") -> None:
@@ -135,16 +139,35 @@ class HybridTrainer(Trainer):
             if source is not None and (source.folder / generated_masks.FOLDER).is_dir():
                 manager.generated_masks = source.folder / generated_masks.FOLDER
             stack.callback(_close_logs)
-            super().setup(test_mode)
+            self._measure_drive()
+            if self._long_drive is None:
+                super().setup(test_mode)
             self._ownership = stack.pop_all()
+
+    def _measure_drive(self) -> None:
+        """Unless one fit is being continued."""
+        from hgs_nerfstudio.plugin import long_drive, scene_source
+
+        config, source, manager = self.config, self._source, self.config.pipeline.datamanager
+        stretches = source and source.folder / long_drive.FOLDER
+        if manager.checkpoint is not None and not (stretches and stretches.is_dir()):
+            return
+        manager.checkpoint, manager.scene = None, manager.scene or scene_source.fresh_scene(manager)
+        drive = long_drive.Drive(manager.scene, config)
+        config.__dict__.update(with_values(config, drive.budgets(config) | {"growing": ()}).__dict__)
+        if drive.stretch_count > 1:
+            self._long_drive = drive
+            if stretches and stretches.is_dir() and not (self.base_dir / long_drive.FOLDER).exists():
+                with storage.atomic(self.base_dir / long_drive.FOLDER) as draft:
+                    shutil.copytree(stretches, draft)
 
     def _write_run(self) -> None:
         """What a run needs besides its checkpoints."""
-        manager = self.pipeline.datamanager
-        frames = [*manager.train_dataset.frames, *manager.eval_dataset.frames]
-        generated_masks.keep_generated_masks(frames, self.base_dir / generated_masks.FOLDER)
-        keep_imported((manager.recording or manager.fresh).scene, self.base_dir)
-        stored = with_values(self.config, dict.fromkeys(NOT_STORED))
+        manager = self.config.pipeline.datamanager
+        scene = (manager.scene if manager.checkpoint is None else self.pipeline.datamanager.recording).scene
+        generated_masks.keep_generated_masks([*scene.train, *scene.targets], self.base_dir / generated_masks.FOLDER)
+        keep_imported(scene, self.base_dir)
+        stored = with_values(self.config, dict.fromkeys(resuming.NOT_STORED))
         storage.write_text(self.base_dir / config_file.FILE_NAME, yaml.dump(stored))
 
     def _start(self) -> None:
@@ -220,7 +243,7 @@ class HybridTrainer(Trainer):
         # Weights that cannot be had, or a damaged photograph, must stop the run now and not after hours.
         check_training_frames(pipeline.datamanager.train_dataset.frames, pipeline.datamanager.train_dataset.photo)
         pipeline.prepare_device()
-        pipeline.random_seed = config.machine.seed
+        pipeline.random_seed, pipeline.model.total_steps = config.machine.seed, config.max_num_iterations
         if self._source is None or self._source.checkpoint is None:
             self._start()
         else:
@@ -248,7 +271,8 @@ class HybridTrainer(Trainer):
 
     def train_quietly(self) -> None:
         """With a progress bar in place of nerfstudio's table and banner."""
-        self._steps = iter(progress(range(self._start_step, self.config.max_num_iterations), "Training"))
+        if self._long_drive is None and (steps := range(self._start_step, self.config.max_num_iterations)):
+            self._steps = iter(progress(steps, "Training"))
         with CONSOLE.capture():
             self._train()
 
@@ -274,11 +298,17 @@ class HybridTrainer(Trainer):
             signal.signal(signal.SIGINT, usual)
 
     def _train(self) -> None:
+        if self._long_drive is not None:
+            with self._ownership:
+                self._write_run()
+                self._long_drive.fit_in_stretches(self.config)
+            self._say_what_next()
+            return
         # nerfstudio counts its iterations from the resumed step, not from 0.
         total, self._steps_taken = self.config.max_num_iterations, self._start_step
         self.config.max_num_iterations = total - self._start_step
         # Its closing table fails if no step was left to take.
-        writer.GLOBAL_BUFFER["step"] = self._start_step
+        writer.GLOBAL_BUFFER.update(step=self._start_step, max_iter=max(1, total))
         try:
             with self._ownership, self._explaining_lack_of_memory(), self._stopping_between_steps():
                 super().train()
@@ -296,7 +326,7 @@ class HybridTrainer(Trainer):
 
     def save_checkpoint(self, step: int) -> None:
         """Under the last step that was taken: nerfstudio names the next one when it is stopped."""
-        if not self._steps_taken:
+        if not self._steps_taken and self.pipeline.model.total_steps:
             return
         state = {
             "step": self._steps_taken - 1,
@@ -311,7 +341,13 @@ class HybridTrainer(Trainer):
         if self._is_interrupted:
             self.save_checkpoint(self.step)
             raise KeyboardInterrupt(f"{self._steps_taken} steps are saved. To continue: {self._command_to_continue()}")
+        if not self.pipeline.model.total_steps:
+            self.step = self.pipeline.model.step = -1
+            self.pipeline.model.finish(self.optimizers.optimizers)
+        self._say_what_next()
+        super()._after_train()
+
+    def _say_what_next(self) -> None:
         config = shlex.quote(str(self.base_dir / config_file.FILE_NAME))
         CONSOLE.out(f"To render the targets: hgs render --load-config {config} --output renders")
         CONSOLE.out(f"To look around: ns-viewer --load-config {config}")
-        super()._after_train()

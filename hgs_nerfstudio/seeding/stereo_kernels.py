@@ -103,7 +103,7 @@ def subtract_correlations(
     """For padded [D, H + 4, W + 4] maps, and [D, H, W] costs at least a vector wide."""
     height = costs.shape[1]
     for job in prange((height + BAND - 1) // BAND * len(maps)):
-        band, index = divmod(np.intp(job), len(maps))
+        band, index = divmod(int(np.intp(job)), len(maps))
         rows, warped = min(BAND, height - band * BAND), np.empty((BAND + 2 * MARGIN, grey.shape[1]), np.float32)
         _warp_band(source, way, maps[index], band * BAND, rows + 2 * MARGIN, warped)
         _correlate_band((grey, mean, gain), warped, band * BAND, rows, limits, costs[index])

@@ -22,7 +22,8 @@ class Obstacles:
     @torch.no_grad()
     def __init__(self, street: Street, ground: Ground, driven: np.ndarray) -> None:
         """`driven` holds [K, 4, 4] poses that the recording's car took."""
-        gaussians, heights = street.gaussians, ground.height_above(street.gaussians.means)
+        gaussians = street.gaussians
+        heights = ground.to(gaussians.means.device).height_above(gaussians.means)
         is_object = (street.parts == Part.OBJECT) | (street.parts == Part.INVENTED_OBJECT)
         is_low = is_object & (heights > HEIGHTS[0]) & (heights < HEIGHTS[1])
         widest = gaussians.scales[is_low].exp().clamp(max=CELL).sort().values[:, 1:]

@@ -23,7 +23,7 @@ SHARES = (0.5, 0.8)
 
 
 def is_due(step: int, total_steps: int) -> bool:
-    return step in (total_steps - 1, *(int(share * total_steps) for share in SHARES))
+    return step in (int(share * total_steps) for share in SHARES)
 
 
 @torch.no_grad()

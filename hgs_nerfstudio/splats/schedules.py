@@ -10,7 +10,7 @@ def fitted(steps: int, total_steps: int) -> int:
 
 def reached_sh_degree(step: int, total_steps: int, interval: int, highest: int) -> int:
     """A band of harmonics joins after each interval."""
-    return min(step // fitted(interval, total_steps), highest)
+    return min(max(0, step) // fitted(interval, total_steps), highest)
 
 
 def step_seed(random_seed: int, step: int) -> int:

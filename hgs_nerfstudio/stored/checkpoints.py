@@ -21,7 +21,8 @@ def by_step(folder: Path) -> dict[int, Path]:
 
 
 def save_checkpoint(folder: Path, state: dict, only_latest: bool) -> None:
-    path = folder / f"step-{state['step']:09d}.ckpt"
+    # A street that has taken no step is at step −1, which nerfstudio could not read from a name.
+    path = folder / f"step-{max(0, state['step']):09d}.ckpt"
     # nerfstudio's commands parse every name in the folder, so the unfinished file lies outside it.
     save_state(path, state, staging=folder.parent)
     for step, older in by_step(folder).items() if only_latest else ():

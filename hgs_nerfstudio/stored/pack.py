@@ -23,12 +23,15 @@ from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.raster.types import Gaussians
+from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress
 from hgs_nerfstudio.runtime.devices import compute_dtype
+from hgs_nerfstudio.runtime.spools import spooled
 from hgs_nerfstudio.runtime.tensor_files import encoded_tensors
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.stored import quantising
 from hgs_nerfstudio.stored.recording_json import encode_recording
+from hgs_nerfstudio.street.blocks import Blocks
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.street import Look, Street
@@ -70,6 +73,8 @@ def _arrays(street: Street) -> Iterator[tuple[str, np.ndarray | Tensor]]:
     for name, values in gaussians._asdict().items():
         yield f"gaussians/{name}", quantising.to_planes(values.numpy(force=True), STEPS[name])
     yield "gaussians/parts", street.parts
+    if street.blocks is not None:
+        yield from ((f"blocks/{name}", values) for name, values in street.blocks._asdict().items())
     if street.ground is not None:
         yield from ((f"ground/{name}", getattr(street.ground, name)) for name in ("heights", "axes", "origin"))
     for number, carriageway in enumerate(street.carriageways):
@@ -208,12 +213,18 @@ class Pack:
             tensors = safetensors.torch.load(self._archive.read(ENHANCER))
             return weights.restored_enhancer(self.manifest["network"], tensors, self._path)
 
-    def _gaussians(self) -> Gaussians:
+    def _blocks(self) -> Blocks | None:
+        has_blocks = "blocks/counts.npy" in self._names
+        return Blocks(*(self._tensor(f"blocks/{name}") for name in Blocks._fields)) if has_blocks else None
+
+    def _gaussians(self, on_disk: bool) -> Gaussians:
         def parameter(name: str) -> Tensor:
             return torch.from_numpy(
                 quantising.from_planes(self._array(f"gaussians/{name}"), self.manifest["steps"][name])
             )
 
+        if on_disk:
+            return Gaussians(*(spooled([parameter(name)], storage.cache_folder()) for name in Gaussians._fields))
         # Inflating leaves Python's lock free.
         with ThreadPoolExecutor(4) as pool:
             return Gaussians(*pool.map(parameter, Gaussians._fields))
@@ -239,7 +250,12 @@ class Pack:
 
         manifest, ground, exposure = self.manifest, None, None
         with self.reading():
-            gaussians, parts, look = self._gaussians(), self._tensor("gaussians/parts"), Look(**manifest["look"])
+            blocks = self._blocks()
+            gaussians, parts, look = (
+                self._gaussians(blocks is not None),
+                self._tensor("gaussians/parts"),
+                Look(**manifest["look"]),
+            )
             gaussians.check_shapes(len(parts))
             if manifest["ground_cell"] is not None:
                 heights, axes, origin = (self._tensor(f"ground/{name}") for name in ("heights", "axes", "origin"))
@@ -251,11 +267,12 @@ class Pack:
             actors = [self._actor(names).to(device) for names in manifest["actors"]]
             roads = list(map(self._carriageway, range(manifest["carriageways"])))
             steps = manifest["training_steps"]
-        gaussians = Gaussians(*(values.to(device) for values in gaussians))
+        home = torch.device("cpu") if blocks else device
+        gaussians = Gaussians(*(values.to(home) for values in gaussians))
         return Street(
             recording,
             gaussians,
-            parts.to(device),
+            parts.to(home),
             ground,
             exposure,
             look,
@@ -265,4 +282,6 @@ class Pack:
             actors,
             roads,
             steps,
+            blocks,
+            device,
         )

@@ -1,6 +1,6 @@
 """From a run's checkpoint to its recording and its street."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from hgs_nerfstudio.enhancer.interface import Enhancer
+from hgs_nerfstudio.enhancer.pseudo_views import PseudoViews
 from hgs_nerfstudio.errors import reading
 from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.ground import Ground
@@ -16,8 +17,17 @@ from hgs_nerfstudio.scene import generated_masks, imported
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.stored import format_1
-from hgs_nerfstudio.stored.checkpoints import EXPOSURE, GAUSSIANS, MODEL_EXTRAS, PIPELINE_EXTRAS, format_of
+from hgs_nerfstudio.stored.checkpoints import (
+    EXPOSURE,
+    FORMAT_VERSION,
+    GAUSSIANS,
+    MODEL_EXTRAS,
+    PIPELINE_EXTRAS,
+    format_of,
+)
+from hgs_nerfstudio.stored.recording_json import encode_recording
 from hgs_nerfstudio.stored.scene_files import recording_at
+from hgs_nerfstudio.street.blocks import Blocks
 from hgs_nerfstudio.street.exposure import Exposure
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.street import Look, Street
@@ -71,13 +81,15 @@ def stored_street(
     extras, exposure = state[MODEL_EXTRAS], None
     if f"{EXPOSURE}gains" in state:
         exposure = Exposure.restored(extras["sensor_of"], state[f"{EXPOSURE}gains"], state[f"{EXPOSURE}shading"])
-    gaussians = Gaussians(*(state[GAUSSIANS + name].to(device) for name in Gaussians._fields))
+    blocks = extras.get("blocks") and Blocks(**extras["blocks"])
+    home = torch.device("cpu") if blocks else device
+    gaussians = Gaussians(*(state[GAUSSIANS + name].to(home) for name in Gaussians._fields))
     with reading(Path("the checkpoint"), "It is damaged; use an earlier copy."):
         gaussians.check_shapes(len(extras["ledger"]["parts"]))
     return Street(
         recording,
         gaussians,
-        extras["ledger"]["parts"].to(device),
+        extras["ledger"]["parts"].to(home),
         extras["ground"] and Ground(**extras["ground"]).to(device),
         exposure and exposure.to(device),
         Look(**extras["look"]),
@@ -87,4 +99,42 @@ def stored_street(
         [Actor.restored(stored).to(device) for stored in extras.get("actors", ())],
         [Carriageway.restored(**stored) for stored in extras.get("carriageways", ())],
         extras["step"] + 1,
+        blocks,
+        device,
     )
+
+
+def street_extras(street: Street, actors: Sequence[Actor]) -> dict[str, Any]:
+    """What a checkpoint holds of a street, besides its Gaussians, their parts and its exposure."""
+    return {
+        "ground": street.ground and street.ground.stored(),
+        "carriageways": [carriageway.stored() for carriageway in street.carriageways],
+        "actors": [actor.stored() for actor in actors],
+        "inverse_depths": dict(street.inverse_depths),
+        "look": street.look._asdict(),
+        "sensor_of": street.exposure and street.exposure.sensor_of,
+        "blocks": street.blocks and street.blocks._asdict(),
+    }
+
+
+def pipeline_extras(recording: Recording, manager_options: Any, pseudo_views: PseudoViews) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "recording": encode_recording(recording),
+        "scene_root": str(recording.scene.root.resolve()),
+        "shrinkage": shrinkage_of(manager_options),
+        "pseudo_views": pseudo_views.stored(),
+    }
+
+
+def state_to_render(street: Street, manager_options: Any) -> State:
+    """For a street that no training holds, and so with nothing that only training needs."""
+    ledger = {"parts": street.parts, "reach": torch.zeros(1).expand(len(street.parts))}
+    progress = {"step": street.steps - 1, "total_steps": street.steps, "ledger": ledger}
+    exposure = street.exposure.state_dict(prefix=EXPOSURE) if street.exposure else {}
+    return {
+        PIPELINE_EXTRAS: pipeline_extras(street.recording, manager_options, PseudoViews()),
+        MODEL_EXTRAS: street_extras(street, street.actors) | progress,
+        **{GAUSSIANS + name: values for name, values in street.gaussians._asdict().items()},
+        **exposure,
+    }

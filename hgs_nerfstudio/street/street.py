@@ -1,8 +1,8 @@
 """Gaussians, ground, sky, exposure, reference photographs and an enhancer, as one object that renders."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -18,9 +18,10 @@ from hgs_nerfstudio.imaging.filters import pick_pixels, ramp, resample
 from hgs_nerfstudio.raster import Gaussians, Raster, Settings, rasterize
 from hgs_nerfstudio.scene.frame import Photo
 from hgs_nerfstudio.splats.schedules import reached_sh_degree
-from hgs_nerfstudio.splats.start import Part, is_invented
-from hgs_nerfstudio.street.close_road import CloseRoad
+from hgs_nerfstudio.splats.start import Part
+from hgs_nerfstudio.street.blocks import Blocks
 from hgs_nerfstudio.street.exposure import Exposure
+from hgs_nerfstudio.street.nearby import Nearby
 from hgs_nerfstudio.street.recording import Recording
 from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witnesses
 from hgs_nerfstudio.traffic.actor import Actor
@@ -32,6 +33,10 @@ NEAR, FAR = 0.2, 1000.0
 ON_ROAD, FADE, MAX_MOVE = 0.18, 0.12, 0.3
 # A depth on the road falls short by up to this many standard deviations of its long Gaussians, those at this quantile.
 SHORTFALL, LONG = 1.7, 0.9
+# That is judged from about so many Gaussians.
+SAMPLED_GAUSSIANS = 200_000
+# On a long street, cameras in one square of this many metres draw the same Gaussians. Those of so many are kept.
+SQUARE, KEPT_SQUARES = 16.0, 4
 # A pixel that is less opaque than this has no depth.
 MIN_OPACITY = 0.5
 # Something is hidden where the picture's depth is under this share of its own.
@@ -113,10 +118,15 @@ class Street:
     carriageways: Sequence[Carriageway] = ()
     steps: int = 0
     """Of training, when it was stored."""
+    blocks: Blocks | None = None
+    """Of a street that was joined from stretches. Its Gaussians may lie on disk, whatever device draws them."""
+    drawing_device: torch.device | None = None
+    """By default the Gaussians' own."""
+    _whole: Nearby | None = field(default=None, init=False)
 
     @property
     def device(self) -> torch.device:
-        return self.gaussians.means.device
+        return self.drawing_device or self.gaussians.means.device
 
     @cached_property
     def enhancer(self) -> Enhancer | None:
@@ -130,9 +140,29 @@ class Street:
     def witnesses(self) -> Witnesses:
         return Witnesses(self.recording, self.photo, self.inverse_depths)
 
+    @cached_property
+    def _in_square(self) -> Callable[[float, float], Nearby]:
+        blocks, gaussians, parts, device = self.blocks, self.gaussians, self.parts, self.device
+        focal_length = max(frame.camera.fx for frame in self.recording.scene.train)
+
+        @lru_cache(KEPT_SQUARES)
+        def in_square(x: float, y: float) -> Nearby:
+            assert blocks is not None
+            sample, its_parts = blocks.seen_from((x, y), focal_length, gaussians, parts)
+            return Nearby(Gaussians(*(values.to(device) for values in sample)), its_parts.to(device))
+
+        return in_square
+
+    def _nearby(self, camera: Camera) -> Nearby:
+        if self.blocks is not None:
+            return self._in_square(*(SQUARE * (camera.position[:2] / SQUARE).round()).tolist())
+        if self._whole is None or self._whole.gaussians is not self.gaussians:
+            self._whole = Nearby(self.gaussians, self.parts)
+        return self._whole
+
     def rasterize(self, camera: Camera, pose: Tensor | None = None, absgrad: bool = True) -> Raster:
         """With gradients, for training. See `raster.rasterize`."""
-        return rasterize(self.gaussians, camera, self.look.settings(absgrad), pose)
+        return rasterize(self._nearby(camera).gaussians, camera, self.look.settings(absgrad), pose)
 
     def exposure_of(self, camera: Camera) -> Tensor:
         """[H, W, 3] factors, as the nearest training frames were exposed."""
@@ -142,7 +172,9 @@ class Street:
 
     @cached_property
     def _shortfall(self) -> float:
-        lengths = self.gaussians.scales.detach()[self.parts == Part.ROAD].amax(1).exp()
+        scales, parts = self.gaussians.scales.detach(), self.parts
+        every = len(parts) // SAMPLED_GAUSSIANS + 1
+        lengths = scales[::every][parts[::every] == Part.ROAD].amax(1).exp()
         return SHORTFALL * float(lengths.quantile(LONG)) if len(lengths) else 0.0
 
     def depth_of(self, composited: Tensor, opacity: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
@@ -156,7 +188,7 @@ class Street:
     @torch.no_grad()
     def render(self, camera: Camera, exposure: Tensor | None = None) -> SplatRender:
         """[3] factors may replace the camera's exposure. It changes nothing, so a viewer may interrupt it anywhere."""
-        raster = rasterize(self._close_road.refined(self.gaussians, camera), camera, self.look.settings())
+        raster = rasterize(self._nearby(camera).refined_for(camera), camera, self.look.settings())
         exposure = self.exposure_of(camera) if exposure is None else exposure.expand_as(raster.rgb)
         rgb = (raster.over(raster.rgb.new_tensor(self.look.background)) * exposure).clamp_(0, 1)
         depth, is_ground = self.depth_of(raster.depth[..., 0], raster.alpha[..., 0], camera)
@@ -184,27 +216,10 @@ class Street:
     def invented(self, camera: Camera, render: SplatRender) -> Tensor:
         """[H, W] the share of each pixel that shows copies from elsewhere in the street."""
         coarse = camera.within(GRID_WIDTH)
-        close, copies = self._copies
-        drawn = rasterize(
-            close.refined(copies, coarse), coarse, Settings(0, NEAR, self.look.antialiased, inverse_depth=True)
-        )
+        copies = self._nearby(camera).copies.refined_for(coarse)
+        drawn = rasterize(copies, coarse, Settings(0, NEAR, self.look.antialiased, inverse_depth=True))
         is_in_front = (drawn.depth / drawn.alpha)[..., 0] * pick_pixels(render.depth, coarse.size) > HIDDEN_BELOW
         return resample(drawn.alpha[..., 0] * is_in_front, camera.size)
-
-    @cached_property
-    def _copies(self) -> tuple[CloseRoad, Gaussians]:
-        rows = is_invented(self.parts)
-        copies = self.gaussians.select(rows)
-        return CloseRoad(copies, self.parts[rows] == Part.INVENTED_ROAD), copies
-
-    @cached_property
-    def _close_road(self) -> CloseRoad:
-        return CloseRoad(self.gaussians, (self.parts == Part.ROAD) | (self.parts == Part.INVENTED_ROAD))
-
-    def forget_rows(self) -> None:
-        """After the Gaussians have been replaced."""
-        for name in ("_copies", "_close_road"):
-            vars(self).pop(name, None)
 
     @cached_property
     def _road_map(self) -> Tensor | None:

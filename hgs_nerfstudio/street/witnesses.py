@@ -1,7 +1,7 @@
 """Small copies of the training frames, against which a render is checked."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -18,7 +18,7 @@ from hgs_nerfstudio.street.recording import Recording
 
 # Training frames are sought this many metres ahead of the camera. Those behind it see the road at its wheels.
 OFFSETS = (0.0, -5.0, -12.0, -28.0, 8.0)
-GRID_WIDTH = 120
+GRID_WIDTH, CACHED_WITNESSES = 120, 512
 
 
 class Witness(NamedTuple):
@@ -31,7 +31,7 @@ class Witness(NamedTuple):
 class Witnesses:
     def __init__(self, recording: Recording, photo: Callable[[int], Photo], depths: Mapping[int, Tensor]) -> None:
         self._recording, self._photo, self._depths = recording, photo, depths
-        self.witness, self._has_warned = cache(self._witness), False
+        self.witness, self._has_warned = lru_cache(CACHED_WITNESSES)(self._witness), False
 
     def _witness(self, index: int) -> Witness:
         camera = self._recording.scene.train[index].camera

@@ -47,11 +47,18 @@ def _even_directions(count: int) -> Tensor:
     return torch.stack([(1 - z * z).sqrt() * turn.cos(), (1 - z * z).sqrt() * turn.sin(), z], dim=1)
 
 
+def dome_over(positions: np.ndarray, count: int) -> tuple[Tensor, Tensor]:
+    """The means and sizes of its Gaussians."""
+    radius = max(MIN_RADIUS, DRIVES_AWAY * float(np.ptp(positions, axis=0).max()))
+    means = _even_directions(count) * radius + torch.from_numpy(positions.mean(0)).float()
+    return means, (torch.tensor(SHAPE) * radius * (4 * np.pi / count) ** 0.5).expand_as(means)
+
+
 def sky_layer(keyframes: Sequence[Keyframe], budget: int) -> Layer:
     count, cameras = min(MAX_COUNT, budget), [keyframe.camera for keyframe in keyframes]
     directions, positions = _even_directions(count), np.stack([camera.position for camera in cameras])
-    radius = max(MIN_RADIUS, DRIVES_AWAY * float(np.ptp(positions, axis=0).max()))
-    means = directions * radius + torch.from_numpy(positions.mean(0)).float()
+    means, sizes = dome_over(positions, count)
+    radius = float((means[0] - means[-1]).norm()) / 2
     rises = directions @ directions.new_tensor(up_direction(cameras))
     is_raised = rises > HORIZON
     # Summed colours and their count: of everything seen in each direction, and of what the dome should show there.
@@ -66,5 +73,4 @@ def sky_layer(keyframes: Sequence[Keyframe], budget: int) -> Layer:
         totals = sums[half] if sums[half, 3].any() else looks[half]
         colours[half] = fill_unseen(means[half], totals[:, :3] / totals[:, 3:], mean_colour(keyframes))
     colours = _with_typical_street(colours, directions, rises, looks)
-    sizes = torch.tensor(SHAPE) * radius * (4 * np.pi / count) ** 0.5
-    return Layer(Part.SKY, means, sizes.expand_as(means), facing(directions), colours, OPAQUE)
+    return Layer(Part.SKY, means, sizes, facing(directions), colours, OPAQUE)

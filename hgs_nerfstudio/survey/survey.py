@@ -22,6 +22,7 @@ from hgs_nerfstudio.survey.paving import find_carriageway, steadied
 from hgs_nerfstudio.survey.road_layer import road_layers
 from hgs_nerfstudio.survey.shading import find_shadings, unshaded
 from hgs_nerfstudio.survey.sky_layer import sky_layer
+from hgs_nerfstudio.survey.unfitted import unfitted_layers
 from hgs_nerfstudio.survey.verges import find_verges
 
 # Depth maps ride in every checkpoint, so larger ones are thinned to about this width.
@@ -60,7 +61,9 @@ def _guide(keyframe: Keyframe, ground: Ground | None) -> Tensor:
     return guide.half()
 
 
-def survey_street(frames: Sequence[Frame], seed: SeedPoints, config: StreetConfig, max_gaussians: int) -> Survey:
+def survey_street(
+    frames: Sequence[Frame], seed: SeedPoints, config: StreetConfig, max_gaussians: int, is_fitted: bool = True
+) -> Survey:
     """Its layers hold at most `max_gaussians` in all."""
     keyframes, courses, cloud = keyframes_of(frames, seed), courses_of(frames), seed.cloud
     layers = [sky_layer(keyframes, int(SKY_SHARE * max_gaussians))] if config.sky else []
@@ -81,9 +84,11 @@ def survey_street(frames: Sequence[Frame], seed: SeedPoints, config: StreetConfi
             keyframes = [unshaded(keyframe, shadings[keyframe.sensor]) for keyframe in keyframes]
         layers += road_layers(carriageways, ground, keyframes, int(ROAD_SHARE * max_gaussians))
     room = max_gaussians - sum(len(layer.means) for layer in layers)
-    objects = object_layers(cloud, verges, keyframes, int(OBJECT_SHARE * room))
+    layers = [*object_layers(cloud, verges, keyframes, int(OBJECT_SHARE * room)), *layers]
+    if not is_fitted:
+        layers = unfitted_layers(layers, keyframes, ground, max_gaussians)
     pairs = zip(seed.inverse_depths, keyframes, strict=True)
     # Lidar is as exact as the road's own fit, and its depths there keep the air above the road clear.
     better_fit = None if len(seed.returns) else ground
     guides = {index: _guide(keyframe, better_fit) for index, keyframe in pairs if config.depth_weight}
-    return Survey(ground, carriageways, guides, [*objects, *layers], shadings)
+    return Survey(ground, carriageways, guides, layers, shadings)

@@ -24,6 +24,9 @@ def clock_offsets(train: Sequence[Frame]) -> dict[str, float]:
 
 def with_times(scene: Scene) -> Scene:
     """A traversal that did not train was driven among other traffic, so its frames get no time."""
+    # A stretch of a longer drive keeps that drive's clock.
+    if all(frame.time is not None for frame in scene.train):
+        return scene
     offsets = clock_offsets(scene.train)
 
     def timed(frame: Frame) -> Frame:

@@ -1,0 +1,1 @@
+"""A long drive: cutting it into overlapping stretches, and joining their streets into one."""
