@@ -18,7 +18,7 @@ from tests.support.pretend_gpu import pretend_gpu
 from tests.support.real_gpu import CUDA, hide_card, real_gpu
 from tests.support.tiny_difix import write_tiny_difix
 
-pytest_plugins = ["tests.support.browser", "tests.support.tiny_detector"]
+pytest_plugins = ["tests.support.browser", "tests.support.cluster", "tests.support.tiny_detector"]
 GPUS = {"pretend": pretend_gpu, "cuda": real_gpu}
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)

@@ -62,7 +62,7 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
             exec(placed(code), {})
     written = {"top-view.png", "seed.ply", "truck/transforms.json", "street.ply", "report.csv", "output.json"}
     written |= {"renders/output.mp4", "my-difix/enhancer.json", "hgs-benchmark/plain-dense.zip"}
-    written |= {"my-street/next-lane.mp4", "my-scene/transforms.json"}
+    written |= {"my-street/next-lane.mp4", "my-street/preview.mp4", "my-scene/transforms.json"}
     assert written <= set(files_below(tmp_path))
 
 

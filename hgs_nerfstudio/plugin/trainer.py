@@ -195,6 +195,8 @@ class HybridTrainer(Trainer):
         self.step, self._start_step = state["step"], state["step"] + 1
         if self._start_step > config.max_num_iterations:
             raise HgsError(f"{checkpoint} has taken {self._start_step} steps, so --max-num-iterations cannot be fewer.")
+        if "optimizers" not in state:
+            raise HgsError(f"{checkpoint} was joined from stretches that are gone. Restore them, or train anew.")
         self.pipeline.restore(state["pipeline"])
         if checkpoints.format_of(state["pipeline"], checkpoint) == 1:
             state["optimizers"] = format_1.migrated_optimizers(state["optimizers"], self.pipeline.datamanager.recording)

@@ -1,7 +1,7 @@
 """The dense start, from posed frames and any lidar, and its cache."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,7 +122,7 @@ def _reconstruct(
             f"The depth maps of the frames near {frames[0].path} agree on only {len(cloud.points)} points. "
             "Check the poses and masks, or start from triangulated features with --pipeline.seed.points sparse."
         )
-    return _assembled(cloud.thinned(config.max_points), dict(zip(chosen, small, strict=True)), maps, scanned)
+    return _assembled(cloud, dict(zip(chosen, small, strict=True)), maps, scanned)
 
 
 def _cache_key(frames: Sequence[Frame], config: SeedConfig, device: torch.device, lidar: Lidar | None = None) -> str:
@@ -130,9 +130,11 @@ def _cache_key(frames: Sequence[Frame], config: SeedConfig, device: torch.device
         masks = [mask and (storage.file_digest(mask.path), mask.bright_hides) for mask in (frame.mask, frame.sky)]
         return storage.file_digest(frame.path), masks, frame.lens, frame.camera.to_dict()
 
+    # The cloud is kept whole, so that a drive's growing budget finds it too.
+    options = astuple(replace(config, max_points=0))
     # Times say which sweep goes with which frame.
     scans = lidar and (lidar.digest(), [frame.timestamp for frame in frames])
-    return storage.digest(ALGORITHM_VERSION, uses_gpu(device), astuple(config), list(map(content, frames)), scans)
+    return storage.digest(ALGORITHM_VERSION, uses_gpu(device), options, list(map(content, frames)), scans)
 
 
 def reconstruct(
@@ -150,7 +152,7 @@ def reconstruct(
             numbered = {str(index): values for index, values in maps.items()}
             save_tensors(path, {**cloud._asdict(), "poses": poses, "returns": returns, **numbered}, workspace)
     stored = read_tensors(path, "Delete it, and seeding will run again.")
-    cloud = Cloud(*(stored.pop(name) for name in Cloud._fields))
+    cloud = Cloud(*(stored.pop(name) for name in Cloud._fields)).thinned(config.max_points)
     poses, returns = stored.pop("poses"), stored.pop("returns")
     return SeedPoints(cloud, {index: stored[str(index)] for index in sorted(map(int, stored))}, poses, returns)
 

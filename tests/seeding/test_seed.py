@@ -43,7 +43,7 @@ def true_depths(frames):
 @pytest.mark.parametrize("device", ["cpu", CUDA], indirect=True)
 def test_depth_maps_and_sky_match_the_ray_caster(frames, true_depths, device):
     seed = seeding.reconstruct(
-        frames, replace(CONFIG, max_points=CONFIG.max_points + (device == "cuda")), torch.device(device)
+        frames, replace(CONFIG, max_features=CONFIG.max_features + (device == "cuda")), torch.device(device)
     )
     found, truth = np.stack([values.float() for values in seed.inverse_depths.values()]), np.stack(true_depths)
     is_near = (truth > 0) & (truth < 40)
