@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from hgs_nerfstudio.kernels.blur import filter_image
@@ -97,3 +98,18 @@ def resample(image: Tensor, size: tuple[int, int]) -> Tensor:
 def pick_pixels(plane: Tensor, size: tuple[int, int]) -> Tensor:
     """[H, W] at another (width, height), by nearest neighbour: depths must not blend across an edge."""
     return F.interpolate(plane[None, None], size[::-1], mode="nearest-exact")[0, 0]
+
+
+def smoothed(image: Tensor, taps: np.ndarray, is_known: Tensor | None = None) -> Tensor:
+    """[H, W, C] blurred over its known pixels alone, and so as bright at its edges."""
+    weights = torch.ones_like(image[..., :1]) if is_known is None else is_known[..., None].float()
+    sums = blur(torch.cat([image * weights, weights], dim=-1), taps)
+    return sums[..., :-1] / sums[..., -1:]
+
+
+def nearest_known(image: Tensor, is_known: Tensor) -> Tensor:
+    """[H, W, ...] on the CPU, with each pixel that is not known taken from the nearest that is, if any is."""
+    if not is_known.any():
+        return image
+    rows, columns = distance_transform_edt(~is_known.numpy(), return_distances=False, return_indices=True)
+    return image[torch.from_numpy(rows), torch.from_numpy(columns)]

@@ -24,7 +24,6 @@ from hgs_nerfstudio.plugin.model_config import HybridModelConfig
 from hgs_nerfstudio.raster import Gaussians
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import floats, upload
-from hgs_nerfstudio.scene.frame import cameras_of
 from hgs_nerfstudio.splats import completion, lane, priors
 from hgs_nerfstudio.splats.growth import Growth, Ledger, Optimizers, Schedule, remove_faintest
 from hgs_nerfstudio.splats.schedules import FULL_RUN, fitted
@@ -262,9 +261,9 @@ class HybridModel(SplatfactoModel):
         """After the last step, or in place of any."""
         self._clear_lane()
         if self.config.street.completion and self.street.carriageways:
-            cameras = cameras_of(self.street.recording.scene.train)
+            frames = self.street.recording.scene.train
             completion.complete(
-                self.gauss_params, optimizers, self.ledger, self.street.carriageways, cameras, self.budget
+                self.gauss_params, optimizers, self.ledger, self.street.carriageways, frames, self.budget
             )
             self._share_parameters()
 

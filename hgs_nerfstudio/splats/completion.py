@@ -12,11 +12,13 @@ from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.carriageway import Carriageway
 from hgs_nerfstudio.geometry.course import Course
 from hgs_nerfstudio.raster.types import Gaussians
+from hgs_nerfstudio.scene.frame import Frame, cameras_of
 from hgs_nerfstudio.splats.growth import Ledger, Optimizers
-from hgs_nerfstudio.splats.start import Part
+from hgs_nerfstudio.splats.patches import patches_behind_masks
+from hgs_nerfstudio.splats.start import Part, assemble
 
-# This share of the budget of Gaussians is kept for the copies.
-BUDGET_SHARE = 0.12
+# This share of the budget of Gaussians is kept for the copies, and at most this share of that goes behind masks.
+BUDGET_SHARE, PATCH_SHARE = 0.12, 0.4
 # In metres. The roadside is copied as far as WIDTH aside, by HOP at a time, until it reaches PAST_THE_END.
 WIDTH, HOP, PAST_THE_END = 40.0, 18.0, 30.0
 MAX_HOPS = 5
@@ -88,25 +90,29 @@ def complete(
     optimizers: Optimizers,
     state: Ledger,
     carriageways: Sequence[Carriageway],
-    cameras: Sequence[Camera],
+    frames: Sequence[Frame],
     budget: int,
 ) -> None:
     """In place of any earlier copies."""
     ops.remove(params, optimizers, state, state["parts"] == Part.INVENTED_OBJECT)
     on_cpu, device = Gaussians(**{name: values.cpu() for name, values in params.items()}), state["parts"].device
     room = max(0, min(int(BUDGET_SHARE * budget), budget - len(on_cpu.means)))
-    for rows, means, turns in plan_copies(on_cpu, state["parts"].cpu(), carriageways, cameras, room):
-        if not len(rows):
-            continue
-        new = slice(len(state["parts"]), None)
-        ops.duplicate(
-            params, optimizers, state, torch.zeros(new.start, dtype=torch.bool).index_fill_(0, rows, True).to(device)
-        )
-        turn = torch.from_numpy(quaternions.from_matrix(turns.numpy())).float()
-        params["means"][new], params["quats"][new] = (
-            means.to(device),
-            quaternions.multiply(turn, on_cpu.quats[rows]).to(device),
-        )
-        # How a colour changes with the view was learnt for another place.
-        params["features_rest"][new] = 0
-        state["parts"][new] = Part.INVENTED_OBJECT
+    parts = state["parts"].cpu()
+
+    def is_allowed(points: Tensor) -> Tensor:
+        return ~torch.stack([_is_in_the_way(points, carriageway) for carriageway in carriageways]).any(0)
+
+    layer = patches_behind_masks(on_cpu.select(parts != Part.SKY), frames, is_allowed)
+    patches = assemble([layer], 0)[0].select(torch.arange(min(len(layer.means), int(PATCH_SHARE * room), len(parts))))
+    added = [(torch.arange(len(patches.means)), patches)]
+    for rows, means, turns in plan_copies(on_cpu, parts, carriageways, cameras_of(frames), room - len(patches.means)):
+        if len(rows):
+            turn, copies = torch.from_numpy(quaternions.from_matrix(turns.numpy())).float(), on_cpu.select(rows)
+            added.append((rows, copies._replace(means=means, quats=quaternions.multiply(turn, copies.quats))))
+    for rows, gaussians in added:
+        new, is_chosen = slice(len(state["parts"]), None), torch.zeros_like(state["parts"], dtype=torch.bool)
+        ops.duplicate(params, optimizers, state, is_chosen.index_fill_(0, rows.to(device), True))
+        for name, values in gaussians._asdict().items():
+            # How a colour changes with the view was learnt for another place.
+            params[name][new] = 0 if name == "features_rest" else values.to(device)
+        state["parts"][new], state["paint"][new] = Part.INVENTED_OBJECT, params["features_dc"][new]

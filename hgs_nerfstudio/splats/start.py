@@ -18,6 +18,8 @@ from hgs_nerfstudio.raster.types import SH_DC, Gaussians
 ROAD_CLEARANCE = 0.25
 OPAQUE = 0.98
 START_OPACITY = 0.3
+# Of a Gaussian that stands for one pixel: its standard deviation in pixels, and its opacity.
+PIXEL_SIZE, PIXEL_OPACITY = 0.55, 0.8
 # A seed point's size is this share of the way to its neighbours, and at least this angle from the nearest camera.
 GAP_SHARE, MIN_ANGLE = 0.7, 2e-4
 # An object spans at most NEAR_ANGLE, as on a plain wall. One of more metres than LARGE spans at most FAR_ANGLE: behind
@@ -46,6 +48,22 @@ class Layer(NamedTuple):
     quats: Tensor
     colours: Tensor
     opacity: float
+
+    def select(self, rows: Tensor) -> "Layer":
+        return Layer._make((self.part, *(values[rows] for values in self[1:-1]), self.opacity))
+
+
+def joined_layers(layers: Sequence[Layer]) -> Layer:
+    """Of one part and opacity."""
+    columns = map(torch.cat, zip(*(layer[1:-1] for layer in layers), strict=True))
+    return Layer._make((layers[0].part, *columns, layers[0].opacity))
+
+
+def pixel_layer(camera: Camera, depths: Tensor, colours: Tensor, is_chosen: Tensor) -> Layer:
+    """A Gaussian for each chosen pixel of [H, W] depths."""
+    sizes = (PIXEL_SIZE / camera.fx * depths[is_chosen])[:, None].repeat(1, 3)
+    unturned = torch.eye(1, 4).repeat(len(sizes), 1)
+    return Layer(Part.OBJECT, camera.lift(depths)[is_chosen], sizes, unturned, colours[is_chosen], PIXEL_OPACITY)
 
 
 def distance_to_cameras(points: Tensor, cameras: Sequence[Camera]) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from hgs_nerfstudio.geometry.camera import Camera
 from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.geometry.vehicle import level_axes
-from hgs_nerfstudio.imaging.filters import blur, gaussian_taps, pick_pixels, ramp, resample
+from hgs_nerfstudio.imaging.filters import gaussian_taps, pick_pixels, ramp, resample, smoothed
 from hgs_nerfstudio.street.street import SplatRender, Street
 from hgs_nerfstudio.street.witnesses import GRID_WIDTH, Witness
 
@@ -63,11 +63,6 @@ def is_in_the_open(street: Street, position: np.ndarray, witnesses: Sequence[Wit
     return False
 
 
-def _smoothed(plane: Tensor) -> Tensor:
-    sums = blur(torch.stack([plane, torch.ones_like(plane)], dim=-1), NEIGHBOURHOOD)
-    return sums[..., 0] / sums[..., 1]
-
-
 def evidence_for(camera: Camera, render: SplatRender, witnesses: Sequence[Witness]) -> Evidence:
     """On the CPU."""
     coarse = camera.within(GRID_WIDTH)
@@ -100,6 +95,7 @@ def confidence_of(
     """[H, W] from 0 to 1, for a render of the empty street."""
     merit, disagreement, texture = evidence_for(camera, render, witnesses)
     misplaced = TEXTURE * texture * (1 + OWN_VIEW - merit)
-    expected = _smoothed((disagreement - NOISE).clamp(min=0) + misplaced + NOVELTY * (1 - merit))
+    errors = (disagreement - NOISE).clamp(min=0) + misplaced + NOVELTY * (1 - merit)
+    expected = smoothed(errors[..., None], NEIGHBOURHOOD)[..., 0]
     trust = ramp(merit, 0, WELL_SEEN) * torch.exp2(-expected / HALVING)
     return resample(trust.to(street.device), camera.size) * render.opacity * (1 - invented)

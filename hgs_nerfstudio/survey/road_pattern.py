@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.ndimage import distance_transform_edt, gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import fftconvolve
 from torch import Tensor
 
-from hgs_nerfstudio.imaging.filters import ramp, resample
+from hgs_nerfstudio.imaging.filters import nearest_known, ramp, resample
 from hgs_nerfstudio.survey.ground_fit import RUN_ON
 from hgs_nerfstudio.survey.road_picture import NEARBY, RoadPicture
 
@@ -66,13 +66,8 @@ def _repeated(colours: Tensor, rows: int) -> Tensor:
 def completed(picture: RoadPicture, period: float, fallback: Tensor) -> Tensor:
     """Its colours, with no NaN. Ground that is hidden all along takes after the nearest to its side."""
     colours = _repeated(picture.colours, max(1, round(period / picture.row_length)))
-    is_unknown = colours[..., 0].isnan().numpy()
-    if is_unknown.all():
-        return fallback.expand_as(colours)
-    rows, columns = map(
-        torch.from_numpy, distance_transform_edt(is_unknown, return_distances=False, return_indices=True)
-    )
-    return colours[rows, columns]
+    is_known = colours[..., 0].isfinite()
+    return nearest_known(colours, is_known) if is_known.any() else fallback.expand_as(colours)
 
 
 def in_tone(colours: Tensor, picture: RoadPicture) -> Tensor:

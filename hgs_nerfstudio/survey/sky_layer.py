@@ -18,6 +18,8 @@ MAX_COUNT = 12000
 MIN_RADIUS, DRIVES_AWAY = 2000.0, 20
 # The sine of the elevation below which the dome takes the colours of the land.
 HORIZON = -0.02
+# So it does up to this one, wherever no frame saw sky: a gap behind a car or a tree is then no blue hole.
+SKYLINE = 0.04
 # A Gaussian's standard deviations, as shares of the distance to the next.
 SHAPE = (0.7, 0.7, 0.1)
 # Between these angles from anything that a camera looked at, in radians, sky gives way to the typical street.
@@ -67,7 +69,8 @@ def sky_layer(keyframes: Sequence[Keyframe], budget: int) -> Layer:
         sample = F.pad(seen.colours[:, 0], (0, 1), value=1) * seen.is_seen
         looks[seen.rows] += sample
         sums[seen.rows] += sample * ((seen.found == 0) | ~is_raised[seen.rows, None])
-    colours = torch.empty_like(means)
+    is_raised &= (rises > SKYLINE) | (sums[:, 3] > 0)
+    sums, colours = sums.where(is_raised[:, None], looks), torch.empty_like(means)
     for half in (is_raised, ~is_raised):
         # Where no sky was found, as in a tunnel, whatever the photographs show overhead is the best guess.
         totals = sums[half] if sums[half, 3].any() else looks[half]
