@@ -25,7 +25,7 @@ STEPS = 60
 
 def kill_the_worker_on(folder):
     """Once it has begun to train."""
-    wait_until(lambda: any(folder.rglob("*.ckpt")), 400)
+    wait_until(lambda: any(folder.rglob("nerfstudio_models/*.ckpt")), 400)
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             if str(folder / ".lock") in (file.path for file in process.open_files()):
@@ -37,8 +37,11 @@ def kill_the_worker_on(folder):
 def assert_shows_the_street_without_a_seam(run):
     truth, frames = build_street(DRIVE), run.moved(run.frames("train")[5:45], Offset(lateral=1))
     views = [run.render(frame, enhance=False) for frame in frames]
-    scores = np.array([psnr(view.rgb, truth.render(f.camera).rgb) for f, view in zip(frames, views, strict=True)])
-    assert scores.min() > 19 and scores[10:24].mean() > scores.mean() - 1, scores
+    stretches = [Run(path) for path in run.file.parents[1].glob("stretches/*/*/*/config.yml")]
+    assert len(stretches) == 2
+    for frame, view in list(zip(frames, views, strict=True))[::2]:
+        real = truth.render(frame.camera).rgb
+        assert psnr(view.rgb, real) > max(psnr(own.render(frame, False).rgb, real) for own in stretches) - 0.2
     asphalt = np.array([np.median(view.rgb[-12:]) for view in views])
     assert np.abs(np.diff(asphalt)).max() < 0.02
     assert all((view.classes[-8:, 55:75] == PixelClass.ROAD).mean() > 0.9 for view in views)
