@@ -42,8 +42,8 @@ def assert_shows_the_street_without_a_seam(run):
     for frame, view in list(zip(frames, views, strict=True))[::2]:
         real = truth.render(frame.camera).rgb
         assert psnr(view.rgb, real) > max(psnr(own.render(frame, False).rgb, real) for own in stretches) - 0.2
-    asphalt = np.array([np.median(view.rgb[-12:]) for view in views])
-    assert np.abs(np.diff(asphalt)).max() < 0.02
+    too_bright = [(view.rgb - truth.render(f.camera).rgb)[-24:].mean() for f, view in zip(frames, views, strict=True)]
+    assert np.abs(np.diff(too_bright)).max() < 0.02
     assert all((view.classes[-8:, 55:75] == PixelClass.ROAD).mean() > 0.9 for view in views)
     road = np.array([place(truth.terrain, along, 2.0) for along in range(8, 58, 2)])
     heights = run.street.ground.height_above(torch.from_numpy(run.street.recording.from_dataset.points(road)).float())
