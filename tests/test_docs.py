@@ -33,7 +33,7 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
         "ns-train": [*few_steps, "--pipeline.enhancer.model", "compact"]
         + [part for name, value in SMALL_OPTIONS.items() for part in (f"--{name}", value)],
         "masks": ["--data", "tiny", "--detector", detector, "--segmenter", SAM],
-        "run": ["--steps", 3, "--downscale-factor", 4],
+        "run": ["--steps", 3, "--downscale-factor", 4, "--no-preview"],
         "curate": few_steps,
         "benchmark": [*few_steps, "--no-all-tracks"],
         "finetune": ["--steps", 1, "--lpips-weight", 0, "--precision", "bf16"],
@@ -62,7 +62,7 @@ def test_the_documented_commands_run(trained, street, difix_folder, detector, tm
             exec(placed(code), {})
     written = {"top-view.png", "seed.ply", "truck/transforms.json", "street.ply", "report.csv", "output.json"}
     written |= {"renders/output.mp4", "my-difix/enhancer.json", "hgs-benchmark/plain-dense.zip"}
-    written |= {"my-street/next-lane.mp4", "my-street/preview.mp4", "my-scene/transforms.json"}
+    written |= {"my-street/next-lane.mp4", "my-scene/transforms.json"}
     assert written <= set(files_below(tmp_path))
 
 

@@ -19,9 +19,10 @@ from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
 from hgs_nerfstudio.runtime.devices import has_usable_gpu
 from hgs_nerfstudio.runtime.outputs import Outputs, one_output
-from hgs_nerfstudio.scene.frame import front_series
+from hgs_nerfstudio.scene.frame import Frame, cameras_of, front_series
 from hgs_nerfstudio.scene.options import SceneOptions, VideoOptions
 from hgs_nerfstudio.scene.scene import Scene
+from hgs_nerfstudio.seeding.neighbours import keyframes
 
 VIDEO, REPORT, PACK, SCENE, RUNS = "next-lane.mp4", "report.html", "street.hgs", "scene", "runs"
 # The most pixels a training frame has, by whether there is a GPU.
@@ -47,14 +48,24 @@ def _downscale_factor(scene: Scene) -> float:
     return max(1, math.ceil(4 * math.sqrt(largest / PIXELS[has_usable_gpu()])) / 4)
 
 
+def preview_frames(scene: Scene) -> list[Frame]:
+    """A car that waits at the start would leave the first frames nothing to triangulate."""
+    series = front_series(scene.train)
+    return [series[index] for index in keyframes(cameras_of(series))[:PREVIEW_FRAMES]]
+
+
 def _write_preview(options: SceneOptions, scene: Scene, folder: Path, lateral: float | None, overwrite: bool) -> None:
     if len(scene.train) > PREVIEW_FRAMES:
-        options = replace(options, train=tuple(frame.name for frame in front_series(scene.train)[:PREVIEW_FRAMES]))
+        options = replace(options, train=tuple(frame.name for frame in preview_frames(scene)))
     fit, _ = Planner(PREVIEW_METHOD, {"pipeline.enhancer.model": "none"}, "hgs run").fit(
         options, folder / RUNS / "preview"
     )
-    write_next_lane(Run(fit.finished() or fit.run()), folder / PREVIEW, lateral, overwrite)
-    say(f"{folder / PREVIEW} is a first look, with no fitting and no traffic. The real street follows.")
+    try:
+        write_next_lane(Run(fit.finished() or fit.run()), folder / PREVIEW, lateral, overwrite)
+    except HgsError as error:
+        say(f"There is no preview, and the whole drive is tried next. {error}")
+    else:
+        say(f"{folder / PREVIEW} is a first look, with no fitting and no traffic. The real street follows.")
 
 
 def _posed(options: SceneOptions, folder: Path, overwrite: bool) -> SceneOptions:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,8 @@ class Drive:
         )
         fresh = FreshScene(scene, to_nerfstudio, partial(_cloud_near, self._fresh.own_cloud, places, reach))
         options, folder = flattened(config), config.get_base_dir() / FOLDER / str(number)
-        name = storage.digest(scene_key(scene), resuming.fixed_options(options))[:12]
+        # pformat sorts the keys of an option's dictionary, as config.yml does, so a continued run has the same name.
+        name = storage.digest(scene_key(scene), pformat(resuming.fixed_options(options)))[:12]
         # A cluster's workers may have cards where this machine has none.
         device = options[DEVICE] if has_usable_gpu() else "cuda"
         changes = {

@@ -10,7 +10,9 @@ from hgs_nerfstudio.geometry.world import upright_rotation
 from hgs_nerfstudio.scene.frame import cameras_of
 from hgs_nerfstudio.scene.scene import Scene
 
-WIDTH, MARGIN_METRES = 1000, 18.0
+WIDTH = 1000
+# Around the cameras: so many metres, or on a long drive this share of it.
+MARGIN_METRES, MARGIN_SHARE = 18.0, 0.08
 # In pixels: the radius of a number's badge, and the line that leads to it.
 BADGE, LEADER = 16, 38
 TRAIN_COLOUR, TARGET_COLOUR = "#1f6fe0", "#e8590c"
@@ -25,7 +27,8 @@ def top_view(points: np.ndarray, colours: np.ndarray, scene: Scene, marked: Sequ
     across *= 1 if (places[len(train) - 1] - places[0]) @ across >= 0 else -1
     to_metres = np.array([across, [across[1], -across[0]]]) @ level
     places = np.stack([camera.position for camera in (*train, *targets)]) @ to_metres.T
-    corner, extent = places.min(0) - MARGIN_METRES, np.ptp(places, axis=0) + 2 * MARGIN_METRES
+    margin = max(MARGIN_METRES, MARGIN_SHARE * np.ptp(places, axis=0).max())
+    corner, extent = places.min(0) - margin, np.ptp(places, axis=0) + 2 * margin
     zoom = WIDTH / extent.max()
     canvas = np.full((*(extent[::-1] * zoom).astype(int), 3), 245, np.uint8)
     pixels = np.floor((points @ to_metres.T - corner) * zoom).clip(-1, WIDTH).astype(int)

@@ -170,7 +170,9 @@ def test_hgs_run_leaves_a_street_and_then_has_nothing_to_do(video, imported, tmp
     shutil.copytree(imported, tmp_path / "scene")
     words = "run", video, "--output", tmp_path, "--downscale-factor", 3, "--steps"
     hgs(*words, 8)
-    assert {"next-lane.mp4", "report.html", "street.hgs", "scene/transforms.json"} <= set(files_below(tmp_path))
+    assert {"preview.mp4", "next-lane.mp4", "report.html", "street.hgs", "scene/transforms.json"} <= set(
+        files_below(tmp_path)
+    )
     frames, shown = (
         Run(tmp_path / "street.hgs").frames("train"),
         list(Video(tmp_path / "next-lane.mp4", 0, 99).pictures()),

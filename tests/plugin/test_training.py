@@ -23,15 +23,16 @@ from tests.support.trainers import assert_same_end, prepared, pseudo_views
 
 
 def test_the_methods_defaults():
-    full, lite, paper = (spec.config for spec in methods.ALL)
+    full, lite, instant, paper = (spec.config for spec in methods.ALL)
     assert (full.max_num_iterations, full.pipeline.enhancer.model) == (30_000, "nvidia/difix_ref")
     for config in (full, lite):
         assert [config.pipeline.refinement.rounds_for(kind).total for kind in ("difix", "compact")] == [3, 0]
     assert full.pipeline.datamanager.dataparser.downscale_factor == 1
     assert lite.pipeline.enhancer.model == "compact"
+    assert (instant.max_num_iterations, instant.pipeline.enhancer.model) == (0, "compact")
     assert paper.pipeline.refinement.rounds == 0
     assert not any(vars(paper.pipeline.model.street).values())
-    for config in (full, lite, paper):
+    for config in (full, lite, instant, paper):
         assert config.viewer.websocket_host == "127.0.0.1"
         assert not (config.steps_per_eval_batch or config.steps_per_eval_image or config.steps_per_eval_all_images)
 

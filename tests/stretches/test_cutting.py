@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from hgs_nerfstudio.batch import training
+from hgs_nerfstudio.batch.whole_drive import preview_frames
 from hgs_nerfstudio.errors import HgsError
 from hgs_nerfstudio.geometry.poses import pose_from
 from hgs_nerfstudio.plugin.long_drive import Drive
 from hgs_nerfstudio.plugin.scene_source import FreshScene
+from hgs_nerfstudio.reports.top_view import top_view
 from hgs_nerfstudio.scene.scene import Scene
 from hgs_nerfstudio.stretches.cutting import Road, count_views
 from tests.support.cameras import LENS, as_frames
@@ -54,6 +56,16 @@ def test_other_lanes_and_stops_add_no_road():
     assert count_views(scene.train, 1.0) == pytest.approx(500)
     for stretch in road.stretches(3):
         assert {frame.traversal for frame in stretch.scene.train} == {"0", "1"}
+
+
+def test_the_preview_passes_over_a_wait_at_the_start():
+    frames = preview_frames(scene_of(driven(np.r_[[0.0] * 150, 1:300])))
+    assert [frame.vehicle.travelled for frame in frames] == pytest.approx(range(100), abs=0.01)
+
+
+def test_a_long_drives_map_has_room_for_its_key_and_its_numbers():
+    scene = scene_of(driven(np.arange(0, 2000, 10.0)))
+    assert top_view(np.zeros((0, 3)), np.zeros((0, 3), np.uint8), scene).shape[0] > 120
 
 
 def test_a_drive_past_the_limit_is_refused():
