@@ -12,6 +12,8 @@ def cluster(monkeypatch, tmp_path):
     # Everything stays on loopback, and nothing is reported home.
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Its workers would give way to the other tests, and starve.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     # Without this file Ray's head asks cloud metadata servers where it runs, even with its statistics off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))
