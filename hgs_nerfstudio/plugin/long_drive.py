@@ -1,6 +1,7 @@
 """Fitting a training to its drive's length: larger budgets, and past a few hundred metres a job for each stretch."""
 
 import math
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from hgs_nerfstudio.geometry.cloud import Cloud
 from hgs_nerfstudio.plugin import resuming
 from hgs_nerfstudio.plugin.dataparser import outputs_for
 from hgs_nerfstudio.plugin.headless import train_in
-from hgs_nerfstudio.plugin.scene_source import FreshScene
+from hgs_nerfstudio.plugin.scene_source import FreshScene, fresh_scene
 from hgs_nerfstudio.plugin.stock_scene import read_by_stored_options
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import say
@@ -135,3 +136,20 @@ class Drive:
         outputs_for(scene.train[:1], to_nerfstudio).save_dataparser_transform(run / "dataparser_transforms.json")
         state = {"step": street.steps - 1, "pipeline": runs.state_to_render(street, config.pipeline.datamanager)}
         checkpoints.save_checkpoint(config.get_checkpoint_dir(), state, config.save_only_latest_checkpoint)
+
+
+def sized_to_the_drive(config: Any, source: resuming.Source | None) -> Drive | None:
+    """Give the config its budgets, unless it continues one fit. Returns the drive, if that is fitted in stretches."""
+    manager, own_stretches = config.pipeline.datamanager, config.get_base_dir() / FOLDER
+    earlier = source.folder / FOLDER if source and (source.folder / FOLDER).is_dir() else None
+    if manager.checkpoint is not None and earlier is None:
+        return None
+    manager.checkpoint, manager.scene = None, manager.scene or fresh_scene(manager)
+    drive = Drive(manager.scene, config)
+    config.__dict__.update(with_values(config, drive.budgets(config) | {"growing": ()}).__dict__)
+    if drive.stretch_count == 1:
+        return None
+    if earlier is not None and not own_stretches.exists():
+        with storage.atomic(own_stretches) as draft:
+            shutil.copytree(earlier, draft)
+    return drive

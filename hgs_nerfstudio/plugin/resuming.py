@@ -14,25 +14,6 @@ DATA = "pipeline.datamanager.data"
 # Three options name the scene. They are folded into DATA.
 DATA_ALIASES = ("data", f"{DATAPARSER}.data")
 PLACE = ("output-dir", "experiment-name", "timestamp")
-# Options, or groups of them, that belong to one process. They are never taken from the stored run.
-OF_THIS_PROCESS = (
-    "load-dir",
-    "load-step",
-    "load-checkpoint",
-    "load-config",
-    "load-scheduler",
-    "start-paused",
-    "mixed-precision",
-    "use-grad-scaler",
-    "viewer",
-    "machine.device-type",
-    "moved-to",
-    "pipeline.datamanager.run-folder",
-    "pipeline.datamanager.checkpoint",
-    "pipeline.datamanager.generated-masks",
-    "pipeline.datamanager.scene",
-    "ray-address",
-)
 # A stored config leaves these out. nerfstudio's commands would look for that step, and its viewer would write there.
 NOT_STORED = (
     "load-dir",
@@ -43,6 +24,18 @@ NOT_STORED = (
     "pipeline.datamanager.checkpoint",
     "pipeline.datamanager.generated-masks",
     "pipeline.datamanager.scene",
+)
+# Options, or groups of them, that belong to one process. They are never taken from the stored run.
+OF_THIS_PROCESS = (
+    *NOT_STORED,
+    "load-scheduler",
+    "start-paused",
+    "mixed-precision",
+    "use-grad-scaler",
+    "viewer",
+    "machine.device-type",
+    "moved-to",
+    "ray-address",
 )
 # Those that may change on resuming, and that shape the street from then on.
 SHAPING = ("max-num-iterations", "pipeline.enhancer", "pipeline.refinement", "pipeline.model.max-gaussians")

@@ -20,13 +20,12 @@ from nerfstudio.utils.rich_utils import CONSOLE
 from tyro.conf import Suppress
 
 from hgs_nerfstudio.errors import HgsError, WriteError, exit_on_error
-from hgs_nerfstudio.plugin import resuming
-from hgs_nerfstudio.plugin.option_checks import check_options, usable_device_type
+from hgs_nerfstudio.plugin import resuming, settling
 from hgs_nerfstudio.plugin.pipeline_config import HybridPipelineConfig
 from hgs_nerfstudio.runtime import storage
 from hgs_nerfstudio.runtime.console import progress, say
 from hgs_nerfstudio.runtime.devices import describe_device
-from hgs_nerfstudio.runtime.options import flattened, named_on_command_line, with_values
+from hgs_nerfstudio.runtime.options import named_on_command_line, with_values
 from hgs_nerfstudio.scene import generated_masks
 from hgs_nerfstudio.scene.coverage import check_training_frames
 from hgs_nerfstudio.scene.imported import keep_imported
@@ -77,35 +76,7 @@ class HybridTrainerConfig(TrainerConfig):
         """The trainer does, once it owns the folder and has checked everything."""
 
     def settled(self, named: set[str]) -> "HybridTrainerConfig":
-        """Checked, with a stored run's options if it continues one, and with absolute paths.
-
-        `named` are options that count as given even where they are at their defaults.
-        """
-        from nerfstudio.configs.method_configs import all_methods
-
-        config, source = deepcopy(self), resuming.find_source(self)
-        if source is not None:
-            config = deepcopy(resuming.continued(config, source, all_methods[self.method_name], named))
-        TrainerConfig.set_timestamp(config)
-        options, defaults = flattened(config), flattened(all_methods[self.method_name])
-        config.growing = tuple(name for name in config.growing if name not in named and options[name] == defaults[name])
-        manager, enhancer = config.pipeline.datamanager, config.pipeline.enhancer
-        data = Path(config.data or manager.data or manager.dataparser.data)
-        # Some of nerfstudio's dataparsers take a scene's name here.
-        manager.data = manager.dataparser.data = data.resolve() if data.exists() else data
-        if data.is_file() and data.suffix.lower() != ".json":
-            # nerfstudio would name a video's run after the folder that it lies in.
-            config.experiment_name = config.experiment_name or data.stem
-        for name in ("data_dir", "mask_dir"):
-            if folder := getattr(manager.dataparser, name, None):
-                setattr(manager.dataparser, name, folder.resolve())
-        # With no `data`, the viewer saves camera paths in the run.
-        config.data, config.output_dir = None, config.output_dir.resolve()
-        if enhancer.model not in ("compact", "none") and Path(enhancer.model).is_dir():
-            enhancer.model = str(Path(enhancer.model).resolve())
-        config.machine.device_type = usable_device_type(config.machine.device_type, "machine.device-type" in named)
-        check_options(config, is_new=source is None or source.checkpoint is None)
-        return config
+        return settling.settled(self, named)
 
 
 def _close_logs() -> None:
@@ -129,6 +100,8 @@ class HybridTrainer(Trainer):
 
     def prepare(self, test_mode: str = "val") -> None:
         """Take the run's folder, until training ends, and get ready for the first step."""
+        from hgs_nerfstudio.plugin import long_drive
+
         say(describe_device(torch.device(self.device)))
         with self._explaining_lack_of_memory(), ExitStack() as stack:
             stack.enter_context(storage.owning(self.base_dir))
@@ -139,27 +112,10 @@ class HybridTrainer(Trainer):
             if source is not None and (source.folder / generated_masks.FOLDER).is_dir():
                 manager.generated_masks = source.folder / generated_masks.FOLDER
             stack.callback(_close_logs)
-            self._measure_drive()
+            self._long_drive = long_drive.sized_to_the_drive(self.config, source)
             if self._long_drive is None:
                 super().setup(test_mode)
             self._ownership = stack.pop_all()
-
-    def _measure_drive(self) -> None:
-        """Unless one fit is being continued."""
-        from hgs_nerfstudio.plugin import long_drive, scene_source
-
-        config, source, manager = self.config, self._source, self.config.pipeline.datamanager
-        stretches = source and source.folder / long_drive.FOLDER
-        if manager.checkpoint is not None and not (stretches and stretches.is_dir()):
-            return
-        manager.checkpoint, manager.scene = None, manager.scene or scene_source.fresh_scene(manager)
-        drive = long_drive.Drive(manager.scene, config)
-        config.__dict__.update(with_values(config, drive.budgets(config) | {"growing": ()}).__dict__)
-        if drive.stretch_count > 1:
-            self._long_drive = drive
-            if stretches and stretches.is_dir() and not (self.base_dir / long_drive.FOLDER).exists():
-                with storage.atomic(self.base_dir / long_drive.FOLDER) as draft:
-                    shutil.copytree(stretches, draft)
 
     def _write_run(self) -> None:
         """What a run needs besides its checkpoints."""

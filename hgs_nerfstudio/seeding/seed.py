@@ -128,7 +128,9 @@ def _reconstruct(
 def _cache_key(frames: Sequence[Frame], config: SeedConfig, device: torch.device, lidar: Lidar | None = None) -> str:
     def content(frame: Frame) -> tuple:
         masks = [mask and (storage.file_digest(mask.path), mask.bright_hides) for mask in (frame.mask, frame.sky)]
-        return storage.file_digest(frame.path), masks, frame.lens, frame.camera.to_dict()
+        # Seeding takes the file's own pixels, whatever size trains.
+        camera = frame.whole().camera
+        return storage.file_digest(frame.path), masks, frame.lens, camera.pose.tolist(), camera.matrix.round(6).tolist()
 
     # The cloud is kept whole, so that a drive's growing budget finds it too.
     options = astuple(replace(config, max_points=0))

@@ -267,12 +267,10 @@ class Pack:
             actors = [self._actor(names).to(device) for names in manifest["actors"]]
             roads = list(map(self._carriageway, range(manifest["carriageways"])))
             steps = manifest["training_steps"]
-        home = torch.device("cpu") if blocks else device
-        gaussians = Gaussians(*(values.to(home) for values in gaussians))
         return Street(
             recording,
             gaussians,
-            parts.to(home),
+            parts,
             ground,
             exposure,
             look,

@@ -82,14 +82,13 @@ def stored_street(
     if f"{EXPOSURE}gains" in state:
         exposure = Exposure.restored(extras["sensor_of"], state[f"{EXPOSURE}gains"], state[f"{EXPOSURE}shading"])
     blocks = extras.get("blocks") and Blocks(**extras["blocks"])
-    home = torch.device("cpu") if blocks else device
-    gaussians = Gaussians(*(state[GAUSSIANS + name].to(home) for name in Gaussians._fields))
+    gaussians = Gaussians(*(state[GAUSSIANS + name] for name in Gaussians._fields))
     with reading(Path("the checkpoint"), "It is damaged; use an earlier copy."):
         gaussians.check_shapes(len(extras["ledger"]["parts"]))
     return Street(
         recording,
         gaussians,
-        extras["ledger"]["parts"].to(home),
+        extras["ledger"]["parts"],
         extras["ground"] and Ground(**extras["ground"]).to(device),
         exposure and exposure.to(device),
         Look(**extras["look"]),

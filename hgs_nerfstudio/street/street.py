@@ -121,8 +121,13 @@ class Street:
     blocks: Blocks | None = None
     """Of a street that was joined from stretches. Its Gaussians may lie on disk, whatever device draws them."""
     drawing_device: torch.device | None = None
-    """By default the Gaussians' own."""
+    """By default the Gaussians' own. They are moved to it, unless they lie in blocks."""
     _whole: Nearby | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.drawing_device is not None and self.blocks is None:
+            self.gaussians = Gaussians(*(values.to(self.drawing_device) for values in self.gaussians))
+            self.parts = self.parts.to(self.drawing_device)
 
     @property
     def device(self) -> torch.device:

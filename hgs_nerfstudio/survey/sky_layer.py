@@ -49,9 +49,13 @@ def _even_directions(count: int) -> Tensor:
     return torch.stack([(1 - z * z).sqrt() * turn.cos(), (1 - z * z).sqrt() * turn.sin(), z], dim=1)
 
 
+def _radius_over(positions: np.ndarray) -> float:
+    return max(MIN_RADIUS, DRIVES_AWAY * float(np.ptp(positions, axis=0).max()))
+
+
 def dome_over(positions: np.ndarray, count: int) -> tuple[Tensor, Tensor]:
     """The means and sizes of its Gaussians."""
-    radius = max(MIN_RADIUS, DRIVES_AWAY * float(np.ptp(positions, axis=0).max()))
+    radius = _radius_over(positions)
     means = _even_directions(count) * radius + torch.from_numpy(positions.mean(0)).float()
     return means, (torch.tensor(SHAPE) * radius * (4 * np.pi / count) ** 0.5).expand_as(means)
 
@@ -60,12 +64,11 @@ def sky_layer(keyframes: Sequence[Keyframe], budget: int) -> Layer:
     count, cameras = min(MAX_COUNT, budget), [keyframe.camera for keyframe in keyframes]
     directions, positions = _even_directions(count), np.stack([camera.position for camera in cameras])
     means, sizes = dome_over(positions, count)
-    radius = float((means[0] - means[-1]).norm()) / 2
     rises = directions @ directions.new_tensor(up_direction(cameras))
     is_raised = rises > HORIZON
     # Summed colours and their count: of everything seen in each direction, and of what the dome should show there.
     looks, sums = torch.zeros(2, count, 4)
-    for seen in sightings(means[:, None], keyframes, 1.5 * radius):
+    for seen in sightings(means[:, None], keyframes, 1.5 * _radius_over(positions)):
         sample = F.pad(seen.colours[:, 0], (0, 1), value=1) * seen.is_seen
         looks[seen.rows] += sample
         sums[seen.rows] += sample * ((seen.found == 0) | ~is_raised[seen.rows, None])
