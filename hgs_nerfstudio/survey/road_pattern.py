@@ -33,23 +33,34 @@ def _paint(picture: RoadPicture) -> Tensor:
     return (lift > PAINT_CONTRAST).float().where(lift.isfinite(), torch.nan)
 
 
-def dash_period(picture: RoadPicture) -> float:
+def _likeness(picture: RoadPicture) -> np.ndarray:
+    """[lags, strips] how the paint in each strip along the road correlates with itself, so many rows on."""
     # Past the drive's ends, the road may leave the course.
     first, last = (round(along / picture.row_length) for along in (RUN_ON, picture.course.length - RUN_ON + NEARBY))
-    paint = _paint(picture)[first:last]
     # The driver drifts, so a dash is looked for a block wide.
-    paint = F.max_pool1d(paint[None], picture.grain.columns)[0]
+    paint = F.max_pool1d(_paint(picture)[None, first:last], picture.grain.columns)[0]
     changes = (paint - paint.nanmean(0)).nan_to_num().numpy()
-    products = fftconvolve(changes, changes[::-1], axes=0).sum(1)[len(changes) - 1 :]
-    lags = np.arange(1, len(products) - 1)
+    return fftconvolve(changes, changes[::-1], axes=0)[len(changes) - 1 :]
+
+
+def _merits(likeness: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """Any long stripe is like itself at every lag. Only dashes are unlike it halfway there."""
+    return likeness[lags] - likeness[lags // 2]
+
+
+def dash_period(picture: RoadPicture) -> float:
+    by_strip = _likeness(picture)
+    lags = np.arange(1, len(by_strip) - 1)
     lags = lags[(lags * picture.row_length > PERIODS[0]) & (lags * picture.row_length < PERIODS[1])]
-    peaks = lags[(products[lags] > products[lags - 1]) & (products[lags] >= products[lags + 1])]
-    # Any long stripe is like itself at every lag. Only dashes are unlike it halfway there.
-    merits = products[peaks] - products[peaks // 2]
-    if not len(peaks) or merits.max() <= MIN_CORRELATION * products[0]:
+    # Each strip is judged by itself, since leaves and gravel speckle far more of them than there are lines.
+    is_dashed = (_merits(by_strip, lags) > MIN_CORRELATION * by_strip[0]).any(0)
+    likeness = by_strip[:, is_dashed].sum(1)
+    peaks = lags[(likeness[lags] > likeness[lags - 1]) & (likeness[lags] >= likeness[lags + 1])]
+    merits = _merits(likeness, peaks)
+    if not len(peaks) or merits.max() <= 0:
         return PLAIN_PERIOD
     shortest = peaks[merits >= NEARLY_BEST * merits.max()][0]
-    return float(peaks[products[peaks[peaks < 1.5 * shortest]].argmax()] * picture.row_length)
+    return float(peaks[likeness[peaks[peaks < 1.5 * shortest]].argmax()] * picture.row_length)
 
 
 def _repeated(colours: Tensor, rows: int) -> Tensor:

@@ -15,7 +15,7 @@ from hgs_nerfstudio.survey import ground_search
 from hgs_nerfstudio.survey.ground_fit import ON_LIDAR, fit_ground
 from hgs_nerfstudio.survey.painting import Keyframe
 from hgs_nerfstudio.survey.paving import find_carriageway
-from hgs_nerfstudio.survey.road_pattern import completed, dash_period, in_tone
+from hgs_nerfstudio.survey.road_pattern import PLAIN_PERIOD, completed, dash_period, in_tone
 from hgs_nerfstudio.survey.road_picture import Grain, RoadPicture, road_picture
 from hgs_nerfstudio.survey.shading import find_shadings, unshaded
 from hgs_nerfstudio.survey.verges import find_verges
@@ -88,6 +88,19 @@ def test_the_dashes_and_the_edge_lines_go_on_where_no_frame_saw_them():
         # A dash covers the first 2.2 m of every 6.
         assert brightest(colours, -11, side * LANE_WIDTH / 2) > 0.7 > brightest(colours, -8, side * LANE_WIDTH / 2)
         assert brightest(colours, -8, side * 1.5 * LANE_WIDTH) > 0.6 > brightest(colours, -8, side * LANE_WIDTH)
+
+
+@pytest.mark.parametrize("period", [6.0, 12.0, None])
+def test_a_speckled_verge_hides_no_dashes_and_makes_none(period):
+    _, course, _ = drive()
+    rows = round(course.length * 8)
+    colours = torch.full((rows, 320, 3), 0.4)
+    is_leaf = torch.rand(rows, 160, generator=torch.Generator().manual_seed(0)) < 0.08
+    colours[:, :160][is_leaf] = 0.7
+    if period:
+        colours[torch.arange(rows) / 8 % period < 2, 220:224] = 0.9
+    picture = RoadPicture(course, Grain(0.5, 4, 8), torch.linspace(-10, 10, 321), colours, torch.ones(1, 1))
+    assert dash_period(picture) == pytest.approx(period or PLAIN_PERIOD, abs=0.13)
 
 
 def test_a_lens_that_tints_its_sides_is_taken_out_of_the_road():
