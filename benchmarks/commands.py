@@ -9,14 +9,13 @@ import tyro
 
 from benchmarks.processes import Cost, cost_of
 
-# With two cameras, and every eighth frame held out as a target, 115 places give 201 training frames over 138 m.
-PLACES = 115
+# Every eighth frame is held out as a target, so 64 places give 56 training frames over 76 m.
+PLACES = 64
 SPLIT = "--train train --target train"
 RUN = "--load-config outputs/scene_0/hybrid-gs-lite/run/config.yml"
 COMMANDS = {
     "help": "hgs --help",
-    "generate": "hgs generate --output . --routes left --curve 0 --camera-yaws 0 50 --frames {places} --width 256 "
-    "--height 144",
+    "generate": "hgs generate --output . --routes left --curve 0 --frames {places} --width 256 --height 144",
     "check": f"hgs check scene_0 {SPLIT}",
     "seed": f"hgs seed --data scene_0 {SPLIT} --lite",
     "train": "ns-train hybrid-gs-lite --data scene_0 --timestamp run --max-num-iterations 300 "
@@ -66,7 +65,7 @@ def main(scales: tuple[int, ...] = (1, 10), only: tuple[str, ...] = (), folder: 
     """Time every command at each scale, with its peak memory.
 
     Args:
-        scales: Each is that many times 201 training frames over 138 m.
+        scales: Each is that many times 56 training frames over 76 m.
         only: The commands to run. They need those before them to have run in --folder.
         folder: Keep the scenes and runs here.
     """

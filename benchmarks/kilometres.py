@@ -39,16 +39,14 @@ def _milliseconds(run: Run, frames: list[Frame], enhance: bool) -> float:
     return 1000 * median_seconds(lambda index: run.render(frames[index], enhance), len(frames) - 1)
 
 
-def main(
-    folder: Path, metres: int = 2000, width: int = 480, options: tuple[str, ...] = (), driving: bool = True
-) -> None:
+def main(folder: Path, metres: int = 2000, width: int = 480, steps: int | None = None, driving: bool = True) -> None:
     """Both are scored from the next lane, on those 200 m.
 
     Args:
         folder: For the scene and the runs.
         metres: The long drive's length.
         width: Of its frames.
-        options: Further options of ns-train for both, each as NAME=VALUE.
+        steps: For every 200 m, in place of the method's own.
         driving: Also drive the long one in the simulator.
     """
     folder, count, short_count = folder.resolve(), round(metres / STEP), round(SHORT_METRES / STEP)
@@ -58,8 +56,13 @@ def main(
     ensure_capture(capture, folder / "scene")
     scene, middle = read_scene(folder / "scene"), slice((count - short_count) // 2, (count + short_count) // 2)
     runs = {}
-    for name, train in (("short", scene.train[middle]), ("long", scene.train)):
-        given = [f"--{option}" for option in (*options, "vis=tensorboard", "timestamp=run", "data=../scene")]
+    for name, train, fit_metres in (
+        ("short", scene.train[middle], SHORT_METRES),
+        ("long", scene.train, STRETCH_METRES),
+    ):
+        given = ["--data", "../scene", "--vis", "tensorboard", "--timestamp", "run"]
+        if steps:
+            given += ["--max-num-iterations", str(steps * fit_metres // SHORT_METRES)]
         reading = ["street-data", "--train", *(frame.name for frame in train)] if name == "short" else []
         print(f"training the {name} drive:", cost_of(["ns-train", "hybrid-gs-lite", *given, *reading], folder / name))
         runs[name] = Run(folder / name / "outputs/scene/hybrid-gs-lite/run")

@@ -30,10 +30,12 @@ def _peak_bytes(process: psutil.Process) -> int:
     peak = 0
     with suppress(psutil.NoSuchProcess):
         while process.status() != psutil.STATUS_ZOMBIE:
-            total = 0
-            for member in (process, *process.children(recursive=True)):
+            total = process.memory_info().rss
+            for worker in process.children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
-                    total += member.memory_info().rss
+                    held = worker.memory_info()
+                    # The libraries that a worker maps are its parent's too.
+                    total += held.rss - getattr(held, "shared", 0)
             peak = max(peak, total)
             time.sleep(INTERVAL)
     return peak
