@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+import numpy as np
 import torch
 
 from hgs_nerfstudio.enhancer.interface import View
 from hgs_nerfstudio.geometry.camera import Camera
-from hgs_nerfstudio.geometry.poses import PoseIndex, pose_from
+from hgs_nerfstudio.geometry.poses import PoseIndex
 from hgs_nerfstudio.imaging import images
 from hgs_nerfstudio.scene.frame import Frame, Photo
 
@@ -25,9 +26,7 @@ def reference_photo(frames: Sequence[Frame], index: int) -> Photo:
 def choose_references(index: PoseIndex, camera: Camera, offsets: Sequence[float]) -> list[int]:
     """For each offset, the frame nearest to the camera moved that many metres along its view; none twice."""
     chosen: list[int] = []
-    for metres in offsets[: len(index)]:
-        position = camera.position + camera.rotation[:, 2] * metres
-        distances = index.distances(pose_from(camera.rotation, position))
+    for distances in index.distances(camera.pose, np.array(offsets[: len(index)])):
         distances[chosen] = float("inf")
         chosen.append(int(distances.argmin()))
     return chosen

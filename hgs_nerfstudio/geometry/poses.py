@@ -60,10 +60,12 @@ class PoseIndex:
     def __len__(self) -> int:
         return len(self._positions)
 
-    def distances(self, pose: np.ndarray) -> np.ndarray:
+    def distances(self, pose: np.ndarray, ahead: np.ndarray | float = 0.0) -> np.ndarray:
+        """[..., N] from the pose moved by each of [...] metres along its view."""
+        positions = pose[:3, 3] + np.multiply.outer(ahead, pose[:3, 2])
         quaternion = quaternions.from_matrix(pose[:3, :3])
         turn = np.minimum(*(np.linalg.norm(self._quaternions + sign * quaternion, axis=1) for sign in (-1, 1)))
-        return np.linalg.norm(self._positions - pose[:3, 3], axis=1) + ROTATION_WEIGHT * turn
+        return np.linalg.norm(self._positions - positions[..., None, :], axis=-1) + ROTATION_WEIGHT * turn
 
     def weights(self, pose: np.ndarray) -> np.ndarray:
         """Shares for blending what is known at each camera: all on one at its own pose, and smooth in between."""

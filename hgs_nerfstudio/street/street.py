@@ -37,6 +37,8 @@ SHORTFALL, LONG = 1.7, 0.9
 SAMPLED_GAUSSIANS = 200_000
 # On a long street, cameras in one square of this many metres draw the same Gaussians. Those of so many are kept.
 SQUARE, KEPT_SQUARES = 16.0, 4
+# A photograph that was decoded as a witness is a reference a few frames on.
+KEPT_PHOTOS = 12
 # A pixel that is less opaque than this has no depth.
 MIN_OPACITY = 0.5
 # Something is hidden where the picture's depth is under this share of its own.
@@ -138,12 +140,16 @@ class Street:
         return self.load_enhancer()
 
     @cached_property
+    def _recent_photo(self) -> Callable[[int], Photo]:
+        return lru_cache(KEPT_PHOTOS)(self.photo)
+
+    @cached_property
     def references(self) -> ReferenceViews:
-        return ReferenceViews(self.recording.scene.train, self.photo, self.view, self.device)
+        return ReferenceViews(self.recording.scene.train, self._recent_photo, self.view, self.device)
 
     @cached_property
     def witnesses(self) -> Witnesses:
-        return Witnesses(self.recording, self.photo, self.inverse_depths)
+        return Witnesses(self.recording, self._recent_photo, self.inverse_depths)
 
     @cached_property
     def _in_square(self) -> Callable[[float, float], Nearby]:
