@@ -10,7 +10,7 @@ def check(
 ) -> None:
     """Try whether this machine is ready, show what was understood of a scene, and test its poses against its images.
 
-    hybrid-gs-lite reuses this command's seeding.
+    hybrid-gs-lite reuses this command's seeding, unless it fits the drive in stretches.
 
     Args:
         scene: The scene's folder, or a video.
